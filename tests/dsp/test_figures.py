@@ -17,29 +17,31 @@ from bearingd.samples import Feed, Window
 RATES = st.floats(4000, 52000)
 
 
-def sine(hz, mm_s, rate_hz, seconds=1.0, phase=1.0):
+def sine_mm_s(hz, mm_s, rate_hz, seconds=1.0, phase=1.0, rpm=None):
+    """The velocity that is measured of a sine on top of gravity."""
     amplitude_g = np.sqrt(2) * mm_s * 2 * np.pi * hz / 9806.65
     times = np.arange(round(seconds * rate_hz)) / rate_hz
-    return (1 + amplitude_g * np.sin(2 * np.pi * hz * times + phase)).astype(np.float32)[None]
+    part = transformed(1 + amplitude_g * np.sin(2 * np.pi * hz * times + phase), rate_hz)
+    return velocity_mm_s(part.spectrum, part.seconds, low_edge_hz(rpm))[0]
 
 
 @given(RATES, st.floats(10, 1000), st.floats(0, 6))
 def test_velocity_is_within_two_percent_of_a_sine(rate_hz, hz, phase):
-    assert velocity_mm_s(sine(hz, 4.5, rate_hz, phase=phase), rate_hz)[0] == pytest.approx(4.5, rel=0.02)
+    assert sine_mm_s(hz, 4.5, rate_hz, phase=phase) == pytest.approx(4.5, rel=0.02)
 
 
 @given(RATES, st.floats(30, 1000), st.floats(0, 6))
 def test_and_in_a_tenth_of_a_second_from_30_hz(rate_hz, hz, phase):
-    assert velocity_mm_s(sine(hz, 4.5, rate_hz, 0.1, phase), rate_hz)[0] == pytest.approx(4.5, rel=0.02)
+    assert sine_mm_s(hz, 4.5, rate_hz, 0.1, phase) == pytest.approx(4.5, rel=0.02)
 
 
 @given(st.floats(1050, 12700) | st.floats(1, 6))
 def test_velocity_leaves_out_what_is_outside_its_band(hz):
-    assert velocity_mm_s(sine(hz, 1, 25600), 25600)[0] < 0.2
+    assert sine_mm_s(hz, 1, 25600) < 0.2
 
 
 def test_a_slow_machines_band_begins_at_2_hz():
-    assert velocity_mm_s(sine(4.3, 2, 25600), 25600, low_edge_hz(258))[0] == pytest.approx(2, rel=0.02)
+    assert sine_mm_s(4.3, 2, 25600, rpm=258) == pytest.approx(2, rel=0.02)
 
 
 @given(st.integers(400, 60000), st.floats(-10, 10))
@@ -86,7 +88,8 @@ def test_impacts_are_found_under_a_loud_tone_and_a_lone_knock_can_be_left_out(co
 def test_the_impact_level_is_the_peak_that_repeats_and_a_tone_has_none():
     whine = 5 * np.sin(np.arange(25600) * 0.7)
     rows = np.array([whine, 4.0 * (np.arange(25600) % 900 == 0), 40.0 * (np.arange(25600) == 5)], np.float32)
-    levels_g = [impact_g(peaks, x.std(), 25) for peaks, x in zip(stretches(rows, 25600.0)[0], rows, strict=True)]
+    peaks_g, _ = stretches(rows + 1, rows.mean(axis=1) + 1, 1.0)
+    levels_g = [impact_g(peaks, x.std(), 25) for peaks, x in zip(peaks_g, rows, strict=True)]
     assert levels_g == pytest.approx([0, 4, 0], abs=0.25)
 
 

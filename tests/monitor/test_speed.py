@@ -92,7 +92,8 @@ def test_the_angle_follows_a_hunting_speed():
     for second in range(40):
         shaft = follow(speed, rotation, rpm=2300 + 300 * np.sin(second / 8))
         true = rotation.turns - rotation.turns[0]
-        errors.append(np.abs(shaft.turns_at(len(true), 1.0) - true).max() / true[-1])
+        found = np.interp(np.arange(len(true)) / len(true), np.linspace(0, 1, len(shaft.turns)), shaft.turns)
+        errors.append(np.abs(found - true).max() / true[-1])
     assert max(errors[3:]) < 0.002
 
 

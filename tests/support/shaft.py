@@ -84,7 +84,7 @@ class ShaftStages:
         """The symptoms over their limits, by kind."""
         (window,) = windows = segments(samples, rate_hz, follows)
         shaft = self._tracker.update(windows, 1.0, signal_rpm)
-        velocities = dict(zip(window.channels, velocity_mm_s(window.samples, rate_hz).tolist(), strict=True))
+        velocities = dict(zip(window.channels, velocity_mm_s(window.spectrum, window.seconds).tolist(), strict=True))
         levels = self._meter.update(windows, shaft, 1.0)
         self.view = ShaftView(levels=levels, shaft=shaft, velocity_mm_s=velocities, **self._usual, **self._fixed)
         return {symptom.kind: symptom for symptom in detect_all(self.view) if symptom.warning_db > 0}

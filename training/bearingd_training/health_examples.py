@@ -5,6 +5,7 @@ noise or strikes would change them, so that a sound machine's recording covers a
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from bearingd.dsp.quality import classify
 from bearingd.dsp.survey import survey
 from bearingd.monitor.baseline.usual import Baseline, joined
 from bearingd.monitor.detectors.health_network import SCALE_DB
+from bearingd.monitor.measure.envelope import band_envelopes
 from bearingd.monitor.measure.levels import measure_levels
 from bearingd.monitor.measure.segment import Segment, segment
 from bearingd.monitor.operation.point import Allowance
@@ -61,8 +63,8 @@ def varied_evidence(excerpt: Excerpt, count: int, rng: np.random.Generator) -> F
 
 def _vectors(like: Segment, spectra: Complexes) -> list[Floats]:
     ones = np.ones(len(spectra), np.float32)
-    part = Segment(("",) * len(spectra), like.rate_hz, like.samples, spectra, like.follows, like.means)
-    return [joined(levels, None) for levels in measure_levels(part, ones, ones)]
+    part = replace(like, channels=("",) * len(spectra), spectrum=spectra, envelopes=band_envelopes(spectra))
+    return [joined(levels, None) for levels in measure_levels(part, ones[:, None], ones)]
 
 
 def _changed(own: Segment, usual: Doubles, rng: np.random.Generator) -> Complexes:

@@ -14,54 +14,76 @@ LINES = 64  # in each band: so many that a tone, which fills one or two, hardly 
 FEWEST_BINS = 3  # in a line; in a short window the lines overlap
 LOWEST_DB = -130.0  # re 1 g²/Hz: below the best sensors' noise
 DYNAMIC_RANGE = 1e-7  # lines further than this below the mean are rounding and leakage, not vibration
-
-_MEAN = np.full(LINES, 1 / LINES, np.float32)
+FACTORS = 16  # so many lines can be multiplied, to share one logarithm, without leaving a double's range
 
 
 class Bands(NamedTuple):
-    """Densities in dB re 1 g²/Hz."""
+    """Densities in dB re 1 g²/Hz, but for `lines`."""
 
-    lines_db: Floats  # (channels, BANDS, LINES), corrected so that a noise's lines average to its density
+    floor_db: Floats  # (channels, BANDS): the mean of the lines in dB
     power_db: Floats  # (channels, BANDS): the mean density, which counts tones in full
+    lines: Floats  # (channels, BANDS, LINES), in g²/Hz
+    bias_db: float  # by which the mean of a noise's lines in dB reads under its density
 
     @property
-    def floor_db(self) -> Floats:
-        floor: Floats = self.lines_db @ _MEAN
-        return floor
+    def lines_db(self) -> Floats:
+        return np.asarray(10 * np.log10(self.lines) + self.bias_db, np.float32)
 
 
 def edges_hz(rate_hz: float) -> NDArray[np.float64]:
     return np.arange(BANDS + 1, dtype=np.float64) * (rate_hz / 2 / BANDS)
 
 
+def band_hz(rate_hz: float, band: int) -> tuple[float, float]:
+    width_hz = rate_hz / 2 / BANDS
+    return band * width_hz, (band + 1) * width_hz
+
+
 @kernel
-def _average(parts: Floats, width: int, scale: float, lines: Floats, power: Floats) -> None:
-    """`parts` holds the spectrum's real and imaginary parts in turn. The bin at 0 Hz is left out."""
-    bins = parts.shape[1] // 2 - 1
+def _average(
+    spectrum: Complexes, width: int, scale: float, floor_db: Floats, power_db: Floats, lines: Floats, bias_db: float
+) -> None:
+    """The bin at 0 Hz is left out."""
+    bins = spectrum.shape[1] - 1
     count = BANDS * LINES
-    for channel in range(len(parts)):
+    powers = np.empty(bins, np.float32)
+    for channel in range(len(spectrum)):
+        values = spectrum[channel, 1:]
+        for i in range(bins):
+            powers[i] = values[i].real * values[i].real + values[i].imag * values[i].imag
+        row = lines[channel].reshape(count)
+        whole = 0.0
         for line in range(count):
-            first = 2 + 2 * min(line * bins // count, bins - width)
-            within = parts[channel, first : first + 2 * width]
+            within = powers[min(line * bins // count, bins - width) :]
             total = np.float32(0)
-            for i in range(len(within)):
-                total += within[i] * within[i]
-            lines[channel, line] = total * scale / width
-        least = np.float32(DYNAMIC_RANGE * lines[channel].sum() / count + 10 ** (LOWEST_DB / 10))
-        for line in range(count):
-            lines[channel, line] += least
+            for i in range(width):
+                total += within[i]
+            row[line] = total * scale / width
+            whole += row[line]
+        least = np.float32(DYNAMIC_RANGE * whole / count + 10 ** (LOWEST_DB / 10))
         for band in range(BANDS):
-            power[channel, band] = 10 * np.log10(lines[channel, band * LINES : (band + 1) * LINES].sum() / LINES)
+            power = logarithms = 0.0
+            for first in range(0, LINES, FACTORS):
+                factors = lines[channel, band, first:]
+                product = 1.0
+                for i in range(FACTORS):
+                    factors[i] += least
+                    power += factors[i]
+                    product *= factors[i]
+                logarithms += math.log10(product)
+            floor_db[channel, band] = 10 * logarithms / LINES + bias_db
+            power_db[channel, band] = 10 * math.log10(power / LINES)
 
 
 def bands(spectrum: Complexes, seconds: float) -> Bands:
     """For a real FFT shaped (channels, bins), scaled so that a sine reads half its peak."""
     channels, bins = spectrum.shape
     width = max(math.ceil((bins - 1) / (BANDS * LINES)), FEWEST_BINS)
-    lines = np.empty((channels, BANDS * LINES), np.float32)
-    power_db = np.empty((channels, BANDS), np.float32)
-    _average(np.ascontiguousarray(spectrum).view(np.float32), width, 2 * seconds, lines, power_db)
-    np.log10(lines, out=lines)
-    lines += (1 / (2 * width) + 1 / (12 * width**2)) / math.log(10)  # the mean of a logarithm reads low by this
-    lines *= 10
-    return Bands(lines.reshape(channels, BANDS, LINES), power_db)
+    found = Bands(
+        np.empty((channels, BANDS), np.float32),
+        np.empty((channels, BANDS), np.float32),
+        np.empty((channels, BANDS, LINES), np.float32),
+        10 * (1 / (2 * width) + 1 / (12 * width**2)) / math.log(10),
+    )
+    _average(spectrum, width, 2 * seconds, *found)
+    return found

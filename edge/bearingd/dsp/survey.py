@@ -10,6 +10,7 @@ from bearingd.samples import Floats
 
 BLOCK = 128  # short enough for float32 sums to stay exact, and for a frozen stretch to fill whole blocks
 RING_SAMPLES = 8  # a structure that was struck is still ringing this many samples later
+ALL_BUT_SIGN = 0x7FFFFFFF
 
 
 class Survey(NamedTuple):
@@ -36,6 +37,22 @@ def _total(x: Floats) -> float:
 
 
 @kernel
+def _ordered(bits: np.int32) -> np.int32:
+    """A float's bits as an integer that sorts as the float does, and back again. Only integers' extremes vectorise."""
+    return np.int32(bits ^ np.int32(bits >> 31) & ALL_BUT_SIGN)
+
+
+@kernel
+def _extremes(x: Floats) -> tuple[np.float32, np.float32]:
+    bits = x.view(np.int32)
+    low = high = _ordered(bits[0])
+    for i in range(len(bits)):
+        low = min(low, _ordered(bits[i]))
+        high = max(high, _ordered(bits[i]))
+    return np.int32(_ordered(low)).view(np.float32), np.int32(_ordered(high)).view(np.float32)
+
+
+@kernel
 def _cliff(x: Floats, mean: float, peak: float, start: int) -> float:
     last, i = -1, start
     while i < len(x) and (last < 0 or i < start + BLOCK or i <= last + RING_SAMPLES):
@@ -51,11 +68,12 @@ def _cliff(x: Floats, mean: float, peak: float, start: int) -> float:
 
 
 @kernel
-def _survey(samples: Floats, lows: Floats, highs: Floats, table: NDArray[np.float64]) -> None:
+def _survey(samples: Floats, table: NDArray[np.float64]) -> None:
     n = samples.shape[1]
     quarter = n // 4
     for channel in range(len(samples)):
-        x, low, high = samples[channel], lows[channel], highs[channel]
+        x = samples[channel]
+        low, high = _extremes(x)
         a, b = _total(x[:quarter]), _total(x[quarter : 2 * quarter])
         c, d = _total(x[2 * quarter : 3 * quarter]), _total(x[3 * quarter : 4 * quarter])
         mean = np.float32((a + b + c + d + _total(x[4 * quarter :])) / n)
@@ -70,12 +88,10 @@ def _survey(samples: Floats, lows: Floats, highs: Floats, table: NDArray[np.floa
                 fourth += power * power
                 step += change * change
                 count += np.float32((now[i] == low) | (now[i] == high))
-            squares, fourths, steps, rails = (
-                squares + float(square),
-                fourths + float(fourth),
-                steps + float(step),
-                rails + int(count),
-            )
+            squares += float(square)
+            fourths += float(fourth)
+            steps += float(step)
+            rails += int(count)
             frozen += len(now) if step == 0 else 0
             if fourth > loudest:
                 loudest, loudest_at = float(fourth), start
@@ -90,5 +106,5 @@ def _survey(samples: Floats, lows: Floats, highs: Floats, table: NDArray[np.floa
 def survey(samples: Floats) -> list[Survey]:
     """For samples shaped (channels, samples)."""
     table = np.empty((len(samples), len(Survey._fields)))
-    _survey(samples, samples.min(axis=1), samples.max(axis=1), table)
-    return [Survey._make(row) for row in table.tolist()]
+    _survey(samples, table)
+    return list(map(Survey._make, table.tolist()))

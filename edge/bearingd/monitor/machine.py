@@ -58,7 +58,7 @@ class MachineLink:
         best = min(credible, key=rank)
         if own.source == best.shaft.source and own.held == best.shaft.held and mine.agrees(best):
             return own  # measured over this asset's own window, and after the belt's slip
-        turns = None if best.shaft.turns is None else best.shaft.turns * (mine.ratio / best.ratio)
+        turns = best.shaft.turns and [each * mine.ratio / best.ratio for each in best.shaft.turns]
         return best.shaft._replace(hz=best.machine_hz * mine.ratio, turns=turns)
 
 

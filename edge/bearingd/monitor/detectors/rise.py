@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from bearingd.dsp.bands import edges_hz
+from bearingd.dsp.bands import band_hz
 from bearingd.monitor.baseline.states import PASSING_S, Comparison
 from bearingd.monitor.detectors.health_network import Weigher
 from bearingd.monitor.detectors.szlmp import Floor
@@ -104,9 +104,9 @@ class RiseTracker:
                 floor, bursts = closed[0].tolist()
                 has_stayed = comparison.exact and slow.follow(floor[0], closed[1])
                 course = slow.level_db, slow.is_away, has_stayed
-                edges = edges_hz(channels[name].rate_hz).tolist()
-                band_hz, tone_hz = ((edges[band], edges[band + 1]) for band in (each.band, each.tone_band))
-                rises.append(Rise._make((name, *floor, bursts[6], *course, closed[1], band_hz, tone_hz)))
+                rate_hz = channels[name].rate_hz
+                bands_hz = band_hz(rate_hz, each.band), band_hz(rate_hz, each.tone_band)
+                rises.append(Rise._make((name, *floor, bursts[6], *course, closed[1], *bands_hz)))
         return levels_db, rises
 
     def restart(self, channel: str, at_least_db: float) -> None:
@@ -126,5 +126,5 @@ class RiseTracker:
             slow.carried_db.pop(state, None)
 
 
-def in_khz(band_hz: tuple[float, float]) -> str:
-    return f"{band_hz[0] / 1000:.1f}–{band_hz[1] / 1000:.1f} kHz"
+def in_khz(range_hz: tuple[float, float]) -> str:
+    return f"{range_hz[0] / 1000:.1f}–{range_hz[1] / 1000:.1f} kHz"

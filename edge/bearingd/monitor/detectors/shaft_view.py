@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from bearingd.config.machine import Drivetrain
+from bearingd.dsp.jit import kernel
 from bearingd.messages import FindingKind
 from bearingd.monitor.detectors.symptom import DEADBAND_DB, Symptom, over_db
 from bearingd.monitor.measure.shaft import Shaft
@@ -37,7 +37,7 @@ class Excess:
         return float(self.powers[list(indices)].sum() / max(self.powers[OVERALL], self.powers[LINES].sum(), 1e-30))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class ShaftView:
     levels: Mapping[str, Floats]  # by channel, as OrderMeter gives them
     usual: Mapping[str, Floats] | None  # the operating state's; without them only absolute velocity counts
@@ -48,30 +48,24 @@ class ShaftView:
     machine: Drivetrain
     warning_mm_s: float
     alarm_mm_s: float
+    # Over the usual levels, less what a higher speed explains; 0 where either is unknown.
+    rises_db: dict[str, Floats] = field(init=False)
+    worst: Excess | None = field(init=False)  # None unless a channel is near its limit, or has risen enough to matter
 
-    @cached_property
-    def rises_db(self) -> dict[str, Floats]:
-        """Over the usual levels, less what a higher speed explains; 0 where either is unknown."""
+    def __post_init__(self) -> None:
         usual = self.usual or {}
         faster = max((self.shaft.hz or 0.0) / self.usual_hz, 1.0) if self.usual_hz else 1.0
-        allowed_db = np.float32(20 * SPEED_POWER * math.log10(faster))
-        rises = {}
+        allowed_db = 20 * SPEED_POWER * math.log10(faster)
+        self.rises_db = {}
+        suspects = []
         for channel, levels in self.levels.items():
-            rise = levels - usual[channel] - allowed_db if channel in usual else np.zeros(SIZE, np.float32)
-            rise[np.isnan(rise)] = 0
-            rises[channel] = rise
-        return rises
-
-    @cached_property
-    def worst(self) -> Excess | None:
-        """None unless a channel is near its limit, or has risen near enough to matter."""
-        suspects = [channel for channel in self.levels if self._is_suspect(channel)]
-        worst = max(map(self.excess, suspects), key=lambda excess: (excess.warning_db, excess.alarm_db), default=None)
-        return worst if worst and worst.warning_db > -DEADBAND_DB else None
-
-    def _is_suspect(self, channel: str) -> bool:
-        loud = over_db(self.velocity_mm_s.get(channel, 0.0), self.warning_mm_s) > -DEADBAND_DB
-        return loud or bool(self.rises_db[channel][LINES].max() > RISE_DB - DEADBAND_DB)
+            rises_db = self.rises_db[channel] = np.zeros(SIZE, np.float32)
+            line_rise_db = _subtract(levels, usual[channel], allowed_db, rises_db) if channel in usual else 0.0
+            is_loud = over_db(self.velocity_mm_s.get(channel, 0.0), self.warning_mm_s) > -DEADBAND_DB
+            if is_loud or line_rise_db > RISE_DB - DEADBAND_DB:
+                suspects.append(self.excess(channel))
+        worst = max(suspects, key=lambda excess: (excess.warning_db, excess.alarm_db), default=None)
+        self.worst = worst if worst and worst.warning_db > -DEADBAND_DB else None
 
     def excess(self, channel: str) -> Excess:
         """An order has risen when it has doubled, and has gained a significant part of the limit too."""
@@ -104,6 +98,24 @@ class ShaftView:
     def symptom(self, kind: FindingKind, excess: Excess, advice: str, remark: str = "") -> Symptom:
         reason = f"{dominant_orders(self, excess.channel) or 'many orders'} on {excess.channel}{remark}"
         return Symptom(kind, excess.warning_db, excess.alarm_db, reason, advice, excess.channel, cause="tonal")
+
+
+def warm_up() -> None:
+    """Compiles or loads the kernel."""
+    levels = np.zeros(SIZE, np.float32)
+    _subtract(levels, levels, 0.0, levels)
+
+
+@kernel
+def _subtract(levels: Floats, usual: Floats, allowed_db: float, rises_db: Floats) -> float:
+    """Fills in the rises that are known, and gives the greatest among LINES."""
+    for i in range(SIZE):
+        if not math.isnan(levels[i] - usual[i]):
+            rises_db[i] = levels[i] - usual[i] - allowed_db
+    most_db = -np.inf
+    for line in LINES:
+        most_db = max(most_db, rises_db[line])
+    return most_db
 
 
 def dominant_orders(view: ShaftView, channel: str) -> str:

@@ -12,7 +12,7 @@ from bearingd.dsp.impacts import impact_g
 from bearingd.messages import DEFECTS, FindingKind, RemainingLife, Zone
 from bearingd.monitor.baseline.states import STEADY_WINDOWS, Comparison
 from bearingd.monitor.baseline.usual import ORDERS
-from bearingd.monitor.detectors import flow, lubrication, shaft, vibration, wear
+from bearingd.monitor.detectors import flow, lubrication, shaft, shaft_view, vibration, wear
 from bearingd.monitor.detectors.defects import DefectDetector, DefectReport
 from bearingd.monitor.detectors.health_network import Weigher
 from bearingd.monitor.detectors.life import Trend
@@ -87,6 +87,7 @@ class Detectors:
 
     def warm_up(self) -> None:
         Floor(1, 1.0).add([0.0], 1.0)
+        shaft_view.warm_up()
         if self._defects:
             self._defects.warm_up()
 

@@ -21,9 +21,8 @@ def to_rise_db(hi: float) -> float:
 
 
 @kernel
-def _close_slot(windows: Floats, ring: Floats, slots: int) -> Floats:
-    """Pushes the windows' lower quartile into the ring. Gives each column's lowest slot, then its second highest."""
-    found = np.empty((2, ring.shape[1]), np.float32)
+def _close_slot(windows: Floats, ring: Floats, slots: int, found: Floats) -> None:
+    """Pushes the windows' lower quartile into the ring. `found` gets its lowest slot, then its second highest."""
     for column in range(ring.shape[1]):
         for age in range(len(ring) - 1, 0, -1):
             ring[age, column] = ring[age - 1, column]
@@ -37,7 +36,6 @@ def _close_slot(windows: Floats, ring: Floats, slots: int) -> Floats:
             second = max(second, min(highest, value))
             highest = max(highest, value)
         found[1, column] = second
-    return found
 
 
 class Floor:
@@ -58,7 +56,8 @@ class Floor:
             return None
         slot_s = self._seconds
         slots = min(max(math.ceil(self._persistence_s / slot_s - 1e-6), FEWEST_SLOTS), MOST_SLOTS)
-        found = _close_slot(np.array(self._windows, np.float32), self._ring, slots)
+        found = np.empty((2, self._ring.shape[1]), np.float32)
+        _close_slot(np.array(self._windows, np.float32), self._ring, slots, found)
         self._windows = []
         self._seconds = 0.0
         self._filled += 1

@@ -74,9 +74,9 @@ def measure(
             feed = feed.only(rows)
             window = window._replace(samples=window.samples[rows])
         part = segment(feed, window)
-        velocities = velocity_mm_s(part.samples, feed.rate_hz, velocity_low_hz)
-        peaks_g, rms_g = stretches(part.samples, feed.rate_hz)
-        levels = measure_levels(part, rms_g[:, (rms_g.shape[1] - 1) // 2], velocities, band_network)
+        velocities = velocity_mm_s(part.spectrum, part.seconds, velocity_low_hz)
+        peaks_g, rms_g = stretches(part.samples, part.means, part.seconds)
+        levels = measure_levels(part, rms_g, velocities, band_network)
         found.segments.append(part)
         for i, (name, row) in enumerate(zip(feed.channels, rows, strict=True)):
             velocity = float(velocities[i])
@@ -133,10 +133,7 @@ class Continuity:
             if not rows:
                 continue
             if len(rows) < len(part.channels):
-                names = tuple(part.channels[row] for row in rows)
-                part = Segment(
-                    names, part.rate_hz, part.samples[rows], part.spectrum[rows], part.follows, part.means[rows]
-                )
+                part = part.only(rows)
             if part.follows and part.channels not in self._before:
                 part = replace(part, follows=False)
             selected.append(part)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bearingd.dsp.fourier import fast_rows, ifft, rfft
+from bearingd.dsp.fourier import fast_rows, rfft
 from bearingd.dsp.jit import kernel
 from bearingd.samples import Complexes, Floats
 
@@ -21,19 +21,19 @@ class Modulation(NamedTuple):
 
 @kernel
 def _squared(analytic: Complexes, scale: float, envelopes: Floats) -> None:
-    for band in range(len(analytic)):
-        for i in range(analytic.shape[1]):
-            value = analytic[band, i]
-            envelopes[band, i] = np.float32(scale) * (value.real * value.real + value.imag * value.imag)
+    values, squares = analytic.reshape(-1), envelopes.reshape(-1)
+    for i in range(len(values)):
+        squares[i] = np.float32(scale) * (values[i].real * values[i].real + values[i].imag * values[i].imag)
 
 
 def band_envelopes(spectrum: Complexes) -> Floats:
     """The squared envelope of each of the equal bands from 0 Hz to half the rate, as (channels, bands, points)."""
     points = (spectrum.shape[1] - 1) // ENVELOPE_BANDS
-    bands = spectrum[:, 1 : 1 + points * ENVELOPE_BANDS].reshape(-1, points)
-    envelopes = np.empty(bands.shape, np.float32)
-    _squared(ifft(bands, points), 4.0 * points, envelopes)
-    return envelopes.reshape(len(spectrum), ENVELOPE_BANDS, points)
+    shape = len(spectrum), ENVELOPE_BANDS, points
+    analytic = np.fft.ifft(spectrum[:, 1 : 1 + points * ENVELOPE_BANDS].reshape(shape))
+    envelopes = np.empty(shape, np.float32)
+    _squared(analytic, 4.0 * points**2, envelopes)
+    return envelopes
 
 
 @kernel

@@ -41,9 +41,9 @@ class BandNetwork:
 
 
 def measure_levels(
-    segment: Segment, sustained_g: Floats, velocity_mm_s: Floats, band_network: BandNetwork | None = None
+    segment: Segment, stretches_g: Floats, velocity_mm_s: Floats, band_network: BandNetwork | None = None
 ) -> Floats:
-    """Shaped (channels, WIDTH).
+    """Shaped (channels, WIDTH). `stretches_g` has each channel's RMS in parts of the window, in rising order.
 
     A snapshot is measured without its loudest moment, since one knock would colour all of it. On a stream the
     neighbouring windows outvote a knock, and a slow shaft's only strike in a second must count.
@@ -52,7 +52,7 @@ def measure_levels(
     impacts_db, knock_db = impulsiveness(segment.envelopes, 0 if segment.follows else KNOCK_PARTS)
     floor_db = band_network.floor_db(spectrum) if band_network else spectrum.floor_db
     levels = np.empty((len(segment.channels), WIDTH), np.float32)
-    _lay_out(floor_db, spectrum.power_db, impacts_db, knock_db, sustained_g.copy(), velocity_mm_s, levels)
+    _lay_out(floor_db, spectrum.power_db, impacts_db, knock_db, stretches_g, velocity_mm_s, levels)
     return levels
 
 
@@ -62,7 +62,7 @@ def _lay_out(
     power_db: Floats,
     impacts_db: Floats,
     knock_db: Floats,
-    sustained_g: Floats,
+    stretches_g: Floats,
     velocity_mm_s: Floats,
     levels: Floats,
 ) -> None:
@@ -73,5 +73,5 @@ def _lay_out(
             row[POWER][band] = power_db[channel, band] - added_db
         for quarter in range(QUARTERS):
             row[IMPACTS][quarter] = impacts_db[channel, quarter]
-        row[SUSTAINED] = 20 * np.log10(sustained_g[channel] + 1e-9)
+        row[SUSTAINED] = 20 * np.log10(stretches_g[channel, (stretches_g.shape[1] - 1) // 2] + 1e-9)
         row[VELOCITY] = 20 * np.log10(velocity_mm_s[channel] + 1e-9)

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bearingd.dsp.jit import kernel
-from bearingd.dsp.velocity import MM_S2_PER_G
+from bearingd.dsp.velocity import HANN_BINS, MM_S2_PER_G
 from bearingd.samples import Complexes, Floats
 
 Doubles = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 MAINS_HZ = (50.0, 60.0)
 MAINS_DRIFT = 0.002  # a public grid keeps within this share of its frequency nearly all the time
@@ -34,29 +33,37 @@ LARGEST_WEIGHT = 1.5  # enough for a towering line to stand alone, as plain unba
 TONE_DB = 4.0  # strikes stand no taller in the spectrum than in its envelope, so a line that does holds a tone too
 
 
+# The columns of a table of lines.
+HZ = 0
+HEIGHT_DB = 1  # over the local floor
+AMPLITUDE = 2  # RMS over the channels; 0 for the mains, whose lines count neither for a speed nor against it
+IS_STRUCK = 3  # 1 if the envelope has it too, about as tall
+COLUMNS = 4
+
+
 class Lines(NamedTuple):
-    hz: Doubles
-    height_db: Doubles  # over the local floor
-    amplitude: Doubles  # RMS over the channels; 0 for the mains, whose lines count neither for a speed nor against it
-    is_struck: Flags  # the envelope has it too, about as tall
+    table: Doubles  # (lines, COLUMNS)
     bin_hz: float
 
     def velocity_at(self, hz: float) -> float:
-        near = np.abs(self.hz - hz) < TOLERANCE_BINS * self.bin_hz + STEP * hz
-        return float(self.amplitude[near].max(initial=0.0)) / hz
+        near = np.abs(self.table[:, HZ] - hz) < TOLERANCE_BINS * self.bin_hz + STEP * hz
+        return float(self.table[near, AMPLITUDE].max(initial=0.0)) / hz
 
-    def with_strikes(self, envelope: "Lines", shaft_hz: float | None) -> "Lines":
+    def mark_strikes(self, envelope: "Lines", shaft_hz: float | None) -> None:
         """Marks the lines that strikes alone would make: a damaged bearing's family is richer than its shaft's.
 
         Those at 1× and 2× of a speed that is already known are the shaft's own knocks: no race is struck so seldom.
         """
-        near = np.abs(self.hz[:, None] - envelope.hz) < self.bin_hz
-        as_tall = envelope.height_db > self.height_db[:, None] - TONE_DB
-        is_struck = np.asarray((near & as_tall).any(axis=1))
-        if shaft_hz:
-            miss_hz = np.minimum(np.abs(self.hz - shaft_hz), np.abs(self.hz - 2 * shaft_hz))
-            is_struck &= miss_hz > self.bin_hz
-        return self._replace(is_struck=is_struck)
+        _mark_strikes(self.table, self.bin_hz, envelope.table, shaft_hz or math.inf)
+
+
+@kernel
+def _mark_strikes(lines: Doubles, bin_hz: float, envelope: Doubles, shaft_hz: float) -> None:
+    for line in lines:
+        if min(abs(line[HZ] - shaft_hz), abs(line[HZ] - 2 * shaft_hz)) > bin_hz:
+            for other in envelope:
+                if abs(line[HZ] - other[HZ]) < bin_hz and other[HEIGHT_DB] > line[HEIGHT_DB] - TONE_DB:
+                    line[IS_STRUCK] = 1
 
 
 def hann_power(spectrum: Complexes, bins: int) -> Floats:
@@ -82,8 +89,8 @@ def find_lines(spectrum: Complexes, bin_hz: float, top_hz: float) -> Lines:
     power = hann_power(spectrum, int(top_hz / bin_hz) + FLOOR_BINS)
     floor = np.log(power)
     _floor(floor)
-    hz, height_db, amplitude = _peaks(power, np.exp(floor, out=floor), bin_hz)
-    return Lines(hz, height_db, amplitude, np.zeros(len(hz), np.bool_), bin_hz)
+    table = np.empty((power.shape[1] // 2, COLUMNS))
+    return Lines(table[: _peaks(power, np.exp(floor, out=floor), bin_hz, table)], bin_hz)
 
 
 @kernel
@@ -102,35 +109,39 @@ def _floor(levels: Floats) -> None:
 
 
 @kernel
-def _peaks(power: Floats, floor: Floats, bin_hz: float) -> tuple[Doubles, Doubles, Doubles]:
+def _peaks(power: Floats, floor: Floats, bin_hz: float, lines: Doubles) -> int:
+    """Fills the first rows of `lines`, and says how many."""
     channels, count = power.shape
     heights = np.zeros(count, np.float32)
     for row in range(channels):
         for i in range(count):
             heights[i] += power[row, i] / floor[row, i]
-    lines, found = np.empty((3, count // 2)), 0
+    found = 0
     least = channels * 10 ** (NOISE_DB / 10)
     for i in range(3, count - 1):
         if heights[i] < least or heights[i] <= heights[i - 1] or heights[i] < heights[i + 1]:
             continue
-        below, peak, above = 0.0, 0.0, 0.0
+        below = peak = above = total = 0.0
         for row in range(channels):  # against one floor, whose slope would otherwise move the line
             below += power[row, i - 1] / floor[row, i]
             peak += power[row, i] / floor[row, i]
             above += power[row, i + 1] / floor[row, i]
+            total += power[row, i - 1] + power[row, i] + power[row, i + 1]
         below, peak, above = math.sqrt(below), math.sqrt(peak), math.sqrt(above)
         hz = (i + 2 * (above - below) / (below + 2 * peak + above)) * bin_hz  # exact for a tone in a Hann window
-        amplitude = math.sqrt(power[:, i - 1 : i + 2].sum() / 1.5 / channels)
+        amplitude = math.sqrt(total / HANN_BINS / channels)
         hum = False
         for mains_hz in MAINS_HZ:
             multiple = round(hz / mains_hz)
             turning = multiple == 1 and amplitude * MM_S_PER_G_HZ / hz > HUM_MM_S
             hum |= abs(hz - multiple * mains_hz) < MAINS_DRIFT * hz and not turning
-        lines[0, found] = hz
-        lines[1, found] = NOISE_DB + ABSENT * (CLEAR_DB - NOISE_DB) if hum else 10 * math.log10(heights[i] / channels)
-        lines[2, found] = 0.0 if hum else amplitude
+        line = lines[found]
+        line[HZ] = hz
+        line[HEIGHT_DB] = NOISE_DB + ABSENT * (CLEAR_DB - NOISE_DB) if hum else 10 * math.log10(heights[i] / channels)
+        line[AMPLITUDE] = 0.0 if hum else amplitude
+        line[IS_STRUCK] = 0
         found += 1
-    return lines[0, :found], lines[1, :found], lines[2, :found]
+    return found
 
 
 class Comb:
@@ -146,14 +157,22 @@ class Comb:
         orders = np.concatenate([harmonics, known_orders])
         self.speeds_hz = low_hz * np.exp(STEP * np.arange(math.ceil(math.log(high_hz / low_hz) / STEP) + 1))
         self._fitted_orders = np.union1d(np.arange(1.0, FITTED_HARMONICS + 1), known_orders)
-        self.top_hz = high_hz * self._fitted_orders[-1]
-        self._origin_hz = low_hz * orders.min()
+        self.top_hz = high_hz * float(self._fitted_orders[-1])
+        self.low_hz = low_hz
+        self._origin_hz = low_hz * float(orders.min())
         self._shifts = np.rint(np.log(orders / orders.min()) / STEP).astype(np.int64)
         self._weights = np.concatenate([harmonics**-0.5, np.full(len(known_orders), KNOWN_WEIGHT)])
 
+    def index(self, hz: float) -> int:
+        """Of the first speed that is no lower; one past the last if there is none."""
+        return min(math.ceil(math.log(max(hz / self.low_hz, 1)) / STEP), len(self.speeds_hz))
+
     def scores(self, lines: Lines) -> tuple[Floats, Floats]:
         """For each speed: what its tones earn, and its whole score."""
-        return _scores(*lines, self._origin_hz, len(self.speeds_hz), self._shifts, self._weights)
+        tones = np.empty(len(self.speeds_hz), np.float32)
+        scores = np.empty(len(self.speeds_hz), np.float32)
+        _score(*lines, self._origin_hz, self._shifts, self._weights, tones, scores)
+        return tones, scores
 
     def fit(self, lines: Lines, index: int) -> float:
         """The speed, near one of the candidates, that its lines agree on, by least squares."""
@@ -161,74 +180,83 @@ class Comb:
 
 
 @kernel
-def _scores(
-    hz: Doubles,
-    height_db: Doubles,
-    amplitude: Doubles,
-    is_struck: Flags,
-    bin_hz: float,
-    origin_hz: float,
-    count: int,
-    shifts: NDArray[np.int64],
-    weights: Doubles,
-) -> tuple[Floats, Floats]:
-    size = count + shifts.max()
-    strengths = np.minimum((height_db - NOISE_DB) / (CLEAR_DB - NOISE_DB), 1.0)
-    displacements = np.where((strengths > 0.5) & (hz > origin_hz - bin_hz), amplitude / hz**2, 0.0)
-    largest = displacements.max() + 1e-30 if len(hz) else 1.0
-    strength = np.zeros((2, size), np.float32)  # of tones, and of struck lines
-    bonus = np.zeros((2, size), np.float32)
-    beneath = np.zeros(size + 1, np.float32)
-    for line in range(len(hz)):
-        kind = int(is_struck[line])
-        centre = math.log(hz[line] / origin_hz) / STEP
-        width = 1 + TOLERANCE_BINS * bin_hz / hz[line] / STEP
-        share = displacements[line] / largest
-        earned = share * LARGEST_WEIGHT * min((height_db[line] - NOISE_DB) / (TOWERING_DB - NOISE_DB), 1.0)
-        for i in range(max(math.ceil(centre - width), 0), min(math.ceil(centre + width), size)):
-            closeness = 1 - ((i - centre) / width) ** 2
-            strength[kind, i] = max(strength[kind, i], closeness * strengths[line])
-            bonus[kind, i] = max(bonus[kind, i], closeness * earned)
-        past = min(max(math.ceil(centre + 2 * width), 0), size)
-        beneath[past] = max(beneath[past], share * strengths[line])
-    for i in range(1, count):
-        beneath[i] = max(beneath[i], beneath[i - 1])
-    family = np.zeros((2, count), np.float32)
-    own = np.zeros((2, count), np.float32)
-    for kind in range(2):
-        for tooth, shift in enumerate(shifts):
-            is_own = tooth == 0 or tooth >= HARMONICS  # this shaft, or another part of the same machine
-            for i in range(count):
-                family[kind, i] += np.float32(weights[tooth]) * strength[kind, shift + i]
-                own[kind, i] = max(own[kind, i], bonus[kind, shift + i] if is_own else np.float32(0))
-    tones = family[0] + own[0]
-    against = beneath[:count] + np.float32(ABSENT * weights[:HARMONICS].sum())
-    return family[0], tones + np.minimum(family[1] + own[1], tones) - against
+def _strength(height_db: float) -> float:
+    return min((height_db - NOISE_DB) / (CLEAR_DB - NOISE_DB), 1.0)
 
 
 @kernel
-def _fit(
-    hz: Doubles,
-    height_db: Doubles,
-    amplitude: Doubles,
-    is_struck: Flags,
+def _displacement(line: Doubles, lowest_hz: float) -> float:
+    """0 unless the line is clear, and could be a shaft's."""
+    counts = _strength(line[HEIGHT_DB]) > 0.5 and line[HZ] > lowest_hz
+    return float(line[AMPLITUDE] / line[HZ] ** 2) if counts else 0.0
+
+
+@kernel
+def _score(
+    lines: Doubles,
     bin_hz: float,
-    orders: Doubles,
-    speed_hz: float,
-) -> float:
+    origin_hz: float,
+    shifts: NDArray[np.int64],
+    weights: Doubles,
+    tones: Floats,
+    scores: Floats,
+) -> None:
+    """Fills the last two. The lines are drawn on the speeds' own logarithmic scale, where an order is a shift."""
+    count = size = len(scores)
+    for shift in shifts:
+        size = max(size, count + shift)
+    largest = 1e-30
+    for line in lines:
+        largest = max(largest, _displacement(line, origin_hz - bin_hz))
+    strength = np.zeros((2, size), np.float32)  # of tones, and of struck lines
+    bonus = np.zeros((2, size), np.float32)
+    beneath = np.zeros(size + 1, np.float32)
+    for line in lines:
+        kind = int(line[IS_STRUCK])
+        centre = math.log(line[HZ] / origin_hz) / STEP
+        width = 1 + TOLERANCE_BINS * bin_hz / line[HZ] / STEP
+        share = _displacement(line, origin_hz - bin_hz) / largest
+        earned = share * LARGEST_WEIGHT * min((line[HEIGHT_DB] - NOISE_DB) / (TOWERING_DB - NOISE_DB), 1.0)
+        for i in range(max(math.ceil(centre - width), 0), min(math.ceil(centre + width), size)):
+            closeness = 1 - ((i - centre) / width) ** 2
+            strength[kind, i] = max(strength[kind, i], closeness * _strength(line[HEIGHT_DB]))
+            bonus[kind, i] = max(bonus[kind, i], closeness * earned)
+        past = min(max(math.ceil(centre + 2 * width), 0), size)
+        beneath[past] = max(beneath[past], share * _strength(line[HEIGHT_DB]))
+    family = np.zeros((2, count), np.float32)
+    own = np.zeros((2, count), np.float32)
+    for kind in range(2):
+        for tooth in range(len(shifts)):
+            strengths, bonuses = strength[kind, shifts[tooth] :], bonus[kind, shifts[tooth] :]
+            for i in range(count):
+                family[kind, i] += np.float32(weights[tooth]) * strengths[i]
+            if tooth == 0 or tooth >= HARMONICS:  # this shaft, or another part of the same machine
+                for i in range(count):
+                    own[kind, i] = max(own[kind, i], bonuses[i])
+    all_absent = np.float32(ABSENT * weights[:HARMONICS].sum())
+    moved_beneath = np.float32(0)
+    for i in range(count):
+        moved_beneath = max(moved_beneath, beneath[i])
+        tones[i] = family[0, i]
+        by_tones = family[0, i] + own[0, i]
+        scores[i] = by_tones + min(family[1, i] + own[1, i], by_tones) - (moved_beneath + all_absent)
+
+
+@kernel
+def _fit(lines: Doubles, bin_hz: float, orders: Doubles, speed_hz: float) -> float:
     """Each pass narrows the tolerance, and so sheds the lines that only lie beside an order.
 
     Struck lines join in the last, once the tones have told a shaft's own knocks from a bearing's strikes close by.
     """
     for tolerance in (TOLERANCE_BINS, TOLERANCE_BINS / 2, TOLERANCE_BINS / 4):
         total, weights = 0.0, 0.0
-        for line in range(len(hz)):
-            counts = amplitude[line] > 0 and (not is_struck[line] or tolerance < TOLERANCE_BINS / 2)
+        for line in lines:
+            counts = line[AMPLITUDE] > 0 and (not line[IS_STRUCK] or tolerance < TOLERANCE_BINS / 2)
             for order in orders:
-                miss = abs(hz[line] - order * speed_hz) / (tolerance * bin_hz + STEP * hz[line])
+                miss = abs(line[HZ] - order * speed_hz) / (tolerance * bin_hz + STEP * line[HZ])
                 if miss < 1 and counts:
-                    weight = order * (1 - miss**2) * 10 ** (min(height_db[line], TOWERING_DB) / 10)
-                    total += weight * hz[line]
+                    weight = order * (1 - miss**2) * 10 ** (min(line[HEIGHT_DB], TOWERING_DB) / 10)
+                    total += weight * line[HZ]
                     weights += weight * order
         if weights:
             speed_hz = total / weights

@@ -8,7 +8,7 @@ import numpy as np
 
 from bearingd.config.machine import MOST_SHAFTS, Drivetrain
 from bearingd.dsp.jit import kernel
-from bearingd.dsp.velocity import HIGH_HZ, low_edge_hz
+from bearingd.dsp.velocity import HANN_BINS, HIGH_HZ, low_edge_hz
 from bearingd.monitor.measure.segment import Segment
 from bearingd.monitor.measure.shaft import Shaft
 from bearingd.monitor.operation.history import History
@@ -21,7 +21,7 @@ from bearingd.monitor.operation.lines import (
     find_lines,
     hann_power,
 )
-from bearingd.samples import Complexes, Floats
+from bearingd.samples import Floats
 
 # A channel's levels, by index. Velocities are in dB re 1 mm/s RMS. Stored baselines depend on this layout.
 HALVES = 0  # ½×, 1½× and 2½× together
@@ -73,9 +73,11 @@ class OrderMeter:
         """Compiles or loads the kernels that the speed tracker does not."""
         power, levels = np.ones((1, 64), np.float32), np.zeros((1, SIZE))
         _harmonics(power, 1.0, 0.0, 8.0, levels)
-        _lines(power, 1.0, 0.0, np.ones(1), 8.0)
-        _strikes(power, 1.0, 0.0, 8.0, 64.0)
-        _overall(power, 1.0, 8.0)
+        _lines(power, 1.0, 0.0, np.ones(1), 8.0, levels, 0)
+        _part_electrical(power, 1.0, 0.0, 8.0, levels)
+        _strikes(power, 1.0, 0.0, 8.0, 64.0, levels, 0)
+        _overall(power, 1.0, 8.0, levels)
+        _average(levels, 1.0, levels, np.zeros((1, SIZE), np.float32))
 
     def update(self, segments: Sequence[Segment], shaft: Shaft, elapsed_s: float) -> dict[str, Floats]:
         """Each channel's levels, NaN where unknown. Without a measured speed there are none."""
@@ -98,6 +100,11 @@ class _Device:
     def __init__(self, segment: Segment, machine: Drivetrain, hz: float) -> None:
         self.hz = hz
         self._machine = machine
+        rotors = machine.rotors
+        self._fastest_first = sorted(enumerate(rotors), key=lambda item: -item[1].order)
+        self._slowest_order = min(rotor.order for rotor in rotors)
+        meshes = [mesh for rotor in rotors for mesh in rotor.meshes]
+        self._top_order = max(HIGHEST + 1, (MESH_HARMONICS + 1) * max(meshes, default=0))
         self._vibration = History(len(segment.channels), segment.rate_hz, LONG_RATE_HZ, LONG_SIZE)
         self._envelope: History | None = None
         self._speeds_hz: list[float] = []  # of each window in the long records
@@ -116,27 +123,25 @@ class _Device:
         turns = shaft.turns
         spread = 0.0 if turns is None else 2 * abs(2 * turns[len(turns) // 2] / turns[-1] - 1)
 
-        powers = np.full(self._averages.shape, np.nan)
+        powers = np.empty(self._averages.shape)
+        powers.fill(np.nan)
         self._measure_velocity(segment, hz, spread, powers)
         self._measure_strikes(segment, hz, spread, powers)
         self._averaged_s += elapsed_s
         weight = min(elapsed_s / min(self._averaged_s, AVERAGE_S), 1.0) if elapsed_s else 1.0
-        self._averages = np.where(np.isnan(self._averages), powers, self._averages + weight * (powers - self._averages))
-        levels = np.asarray(10 * np.log10(self._averages + 1e-30), np.float32)
-        levels[:, STRIKE_SHARE] = levels[:, STRIKES] - levels[:, STRIKE_SHARE]  # of the averages, so it is as prompt
-        levels[:, STRIKES] /= 2  # the envelope is itself a power
+        levels = np.empty(powers.shape, np.float32)
+        _average(powers, weight, self._averages, levels)
         return levels
 
     def _measure_velocity(self, segment: Segment, hz: float, spread: float, powers: Doubles) -> None:
         rotors = self._machine.rotors
-        top_hz = max([HIGH_HZ, *((MESH_HARMONICS + 1) * mesh * hz for rotor in rotors for mesh in rotor.meshes)])
-        top_hz = max(top_hz, (HIGHEST + 1) * hz)
+        top_hz = max(HIGH_HZ, self._top_order * hz)
         window = _Record(hann_power(segment.spectrum, int(top_hz * segment.seconds)), 1 / segment.seconds, spread, hz)
-        slowest_hz = hz * min(rotor.order for rotor in rotors)
+        slowest_hz = hz * self._slowest_order
         is_slow = slowest_hz * segment.seconds < FEWEST_TURNS
         long = window
         if slowest_hz < LONG_RATE_HZ / 8:
-            self._vibration.extend(segment.samples, segment.means)
+            self._vibration.extend(segment.samples)
             long = self._long_record(self._vibration, LONG_SIZE if is_slow else SLIP_SIZE, window)
         else:
             self._vibration.clear()
@@ -144,47 +149,45 @@ class _Device:
         own = window if hz * segment.seconds >= FEWEST_TURNS else long
         if own.hz >= FEWEST_TURNS * own.bin_hz:
             _harmonics(*own, powers)
-            _part_electrical(long if long.hz < LONG_RATE_HZ / 8 else window, powers)
+            _part_electrical(*(long if long.hz < LONG_RATE_HZ / 8 else window), powers)
             low_hz = max(min(low_edge_hz(60 * hz), hz - LOBE_BINS * window.bin_hz), 2 * window.bin_hz)
-            band = _overall(window.power, window.bin_hz, low_hz)
-            powers[:, OVERALL] = np.fmax(band, powers[:, 1:3].sum(axis=1))
+            _overall(window.power, window.bin_hz, low_hz, powers)
         for index, rotor in enumerate(rotors):
             record = window if rotor.order * hz * segment.seconds >= FEWEST_TURNS else long
             if index and rotor.order * record.hz >= FEWEST_TURNS * record.bin_hz:
                 speed_hz = rotor.order * record.hz
-                powers[:, ROTOR_SPEED.start + index] = _lines(*record[:3], np.array([speed_hz]), speed_hz)
+                _lines(*record[:3], np.array([speed_hz]), speed_hz, powers, ROTOR_SPEED.start + index)
             if rotor.meshes:
                 meshes_hz = np.outer(rotor.meshes, hz * np.arange(1, MESH_HARMONICS + 1)).ravel()
-                powers[:, MESH.start + index] = _lines(*window[:3], meshes_hz, hz)
+                _lines(*window[:3], meshes_hz, hz, powers, MESH.start + index)
                 if record is window and rotor.order * hz >= FEWEST_TURNS * window.bin_hz:
                     offsets_hz = rotor.order * hz * np.arange(1, SIDEBAND_PAIRS + 1)
                     sidebands_hz = np.add.outer(meshes_hz, np.concatenate([offsets_hz, -offsets_hz])).ravel()
-                    powers[:, SIDEBANDS.start + index] = _lines(*window[:3], sidebands_hz, rotor.order * hz)
+                    _lines(*window[:3], sidebands_hz, rotor.order * hz, powers, SIDEBANDS.start + index)
 
     def _measure_strikes(self, segment: Segment, hz: float, spread: float, powers: Doubles) -> None:
         """The fastest rotor takes its lines first, since a slower one's harmonics may fall on them.
 
         Until they are averaged, the places of the shares hold the wholes.
         """
-        rotors = self._machine.rotors
-        envelope = segment.modulation.envelopes
-        top_hz = STRIKE_HARMONICS * hz * max(rotor.order for rotor in rotors)
-        power = hann_power(segment.modulation.spectra, int(top_hz * segment.seconds) + 16)
+        envelope, spectra, _ = segment.modulation
+        top_hz = STRIKE_HARMONICS * hz * self._fastest_first[0][1].order
+        power = hann_power(spectra, int(top_hz * segment.seconds) + 16)
         long = window = _Record(power, 1 / segment.seconds, spread, hz)
-        if hz * min(rotor.order for rotor in rotors) * segment.seconds < FEWEST_TURNS:
+        if hz * self._slowest_order * segment.seconds < FEWEST_TURNS:
             rate_hz = envelope.shape[1] / segment.seconds
             self._envelope = self._envelope or History(len(envelope), rate_hz, LONG_RATE_HZ, LONG_SIZE)
             self._envelope.extend(envelope)
             long = self._long_record(self._envelope, LONG_SIZE, window)
         else:
             self._envelope = None
-        totals: dict[bool, Doubles] = {}
-        for index, rotor in sorted(enumerate(rotors), key=lambda item: -item[1].order):
+        first_in: dict[bool, int] = {}  # the rotor that found each record whole
+        for index, rotor in self._fastest_first:
             record = window if rotor.order * hz * segment.seconds >= FEWEST_TURNS else long
             if rotor.order * record.hz >= FEWEST_TURNS * record.bin_hz:
-                strikes, total = _strikes(*record[:3], rotor.order * record.hz, top_hz)
-                powers[:, STRIKES.start + index] = strikes
-                powers[:, STRIKE_SHARE.start + index] = totals.setdefault(record is window, total)
+                _strikes(*record[:3], rotor.order * record.hz, top_hz, powers, index)
+                if (first := first_in.setdefault(record is window, index)) != index:
+                    powers[:, STRIKE_SHARE.start + index] = powers[:, STRIKE_SHARE.start + first]
 
     def _long_record(self, history: History, size: int, window: _Record) -> _Record:
         count = min(size, history.count // 256 * 256)
@@ -194,12 +197,7 @@ class _Device:
         speeds_hz = self._speeds_hz[-windows:]
         hz = sum(speeds_hz) / len(speeds_hz)
         spread = (max(speeds_hz) - min(speeds_hz)) / hz / 2
-        return _Record(hann_power(_centred(history.spectrum(count)), count // 4), history.rate_hz / count, spread, hz)
-
-
-def _centred(spectrum: Complexes) -> Complexes:
-    spectrum[:, 0] = 0
-    return spectrum
+        return _Record(hann_power(history.spectrum(count), count // 4), history.rate_hz / count, spread, hz)
 
 
 def _without_slip(segment: Segment, signal_hz: float, known_orders: Sequence[float]) -> float:
@@ -212,17 +210,33 @@ def _without_slip(segment: Segment, signal_hz: float, known_orders: Sequence[flo
     return comb.fit(lines, int(scores.argmax())) if scores.max() > 0 else signal_hz
 
 
-def _part_electrical(record: _Record, powers: Doubles) -> None:
+@kernel
+def _average(powers: Doubles, weight: float, averages: Doubles, levels: Floats) -> None:
+    """Moves the averages towards a window's powers, and fills `levels` from them."""
+    for row in range(len(powers)):
+        for i in range(SIZE):
+            before = powers[row, i] if math.isnan(averages[row, i]) else averages[row, i]
+            averages[row, i] = before + weight * (powers[row, i] - before)
+            levels[row, i] = 10 * math.log10(averages[row, i] + 1e-30)
+        strikes, shares = levels[row][STRIKES], levels[row][STRIKE_SHARE]
+        for rotor in range(MOST_SHAFTS):
+            shares[rotor] = strikes[rotor] - shares[rotor]  # of the averages, so it is as prompt
+            strikes[rotor] /= 2  # the envelope is itself a power
+
+
+@kernel
+def _part_electrical(power: Floats, bin_hz: float, spread: float, hz: float, powers: Doubles) -> None:
     """Divides the power round 2× between the shaft and the supply, whose pull beats a little faster, by the slip."""
-    twice_hz = 2 * record.hz
-    if any(abs(twice_hz - 2 * mains_hz) < APART_BINS * record.bin_hz for mains_hz in MAINS_HZ):
-        return
-    shaft = _lines(*record[:3], np.array([twice_hz]), record.hz)
-    first = math.ceil((twice_hz * (1 + record.spread + SPEED_ERROR)) / record.bin_hz + LOBE_BINS + 0.5)
-    last = math.ceil(twice_hz * (1 + MOST_SLIP) / record.bin_hz + LOBE_BINS)
-    if last < record.power.shape[1]:
-        powers[:, 2] = shaft
-        powers[:, ELECTRICAL] = record.power[:, first : last + 1].sum(axis=1) / 1.5 * (MM_S_PER_G_HZ / twice_hz) ** 2
+    twice_hz = 2 * hz
+    for mains_hz in MAINS_HZ:
+        if abs(twice_hz - 2 * mains_hz) < APART_BINS * bin_hz:
+            return
+    first = math.ceil((twice_hz * (1 + spread + SPEED_ERROR)) / bin_hz + LOBE_BINS + 0.5)
+    last = math.ceil(twice_hz * (1 + MOST_SLIP) / bin_hz + LOBE_BINS)
+    if last < power.shape[1]:
+        for row in range(len(power)):
+            powers[row, 2] = _velocity(power[row], bin_hz, spread, twice_hz, hz, False)
+            powers[row, ELECTRICAL] = power[row, first : last + 1].sum() / HANN_BINS * (MM_S_PER_G_HZ / twice_hz) ** 2
 
 
 @kernel
@@ -242,7 +256,7 @@ def _line(power: Floats, centre: float, spread: float, spacing: float) -> tuple[
         total += max(power[i] - floor, 0.0)
         moment += max(power[i] - floor, 0.0) * (i - centre)
     in_step = abs(moment) <= total * (IN_STEP_BINS + error + spread * centre / 4)
-    return total / 1.5, floor, in_step  # a Hann window spreads a line's power over 1.5 bins
+    return total / HANN_BINS, floor, in_step
 
 
 @kernel
@@ -263,44 +277,50 @@ def _harmonics(power: Floats, bin_hz: float, spread: float, hz: float, powers: D
 
 
 @kernel
-def _lines(power: Floats, bin_hz: float, spread: float, lines_hz: Doubles, spacing_hz: float) -> Doubles:
+def _lines(
+    power: Floats, bin_hz: float, spread: float, lines_hz: Doubles, spacing_hz: float, powers: Doubles, place: int
+) -> None:
     """The velocity of those lines that are in the spectrum, together."""
-    totals = np.full(len(power), np.nan)
     for row in range(len(power)):
+        total = np.nan
         for hz in lines_hz:
             velocity = _velocity(power[row], bin_hz, spread, hz, spacing_hz, False)
             if not math.isnan(velocity):
-                totals[row] = velocity if math.isnan(totals[row]) else totals[row] + velocity
-    return totals
+                total = velocity if math.isnan(total) else total + velocity
+        powers[row, place] = total
 
 
 @kernel
-def _overall(power: Floats, bin_hz: float, low_hz: float) -> Doubles:
-    totals = np.zeros(len(power))
+def _overall(power: Floats, bin_hz: float, low_hz: float, powers: Doubles) -> None:
+    """The whole band, and never less than 1× and 2×, which on a slow shaft lie below it."""
     for row in range(len(power)):
+        total = 0.0
         for i in range(round(low_hz / bin_hz), min(int(HIGH_HZ / bin_hz), power.shape[1])):
-            totals[row] += power[row, i] / (i * i)
-    return totals * (MM_S_PER_G_HZ / bin_hz) ** 2 / 1.5
+            total += power[row, i] / (i * i)
+        band = total * (MM_S_PER_G_HZ / bin_hz) ** 2 / HANN_BINS
+        powers[row, OVERALL] = np.fmax(band, powers[row, 1] + powers[row, 2])
 
 
 @kernel
-def _strikes(power: Floats, bin_hz: float, spread: float, hz: float, top_hz: float) -> tuple[Doubles, Doubles]:
+def _strikes(
+    power: Floats, bin_hz: float, spread: float, hz: float, top_hz: float, powers: Doubles, rotor: int
+) -> None:
     """The power of the blows that come once or twice a turn, which is then taken out of an envelope's spectrum.
 
     Also all the power that was there. Such blows give an even row of harmonics, so one counts only as far as those
     two orders away bear it out: a bearing that happens to strike at 3.0× or 5.0× does not. The first two count in
     neither figure, since any load that turns with the shaft makes them.
     """
-    strikes, totals = np.zeros(len(power)), np.zeros(len(power))
     top = min(int(top_hz / bin_hz) + 2, power.shape[1])
     spacing = hz / bin_hz
     for row in range(len(power)):
         x, lines = power[row], np.zeros(int(top / spacing) + 1)
+        strikes = total = 0.0
         for harmonic in range(1, len(lines)):
             centre = harmonic * spacing
             line, floor, in_step = _line(x, centre, spread, spacing)
             if harmonic == 3:
-                totals[row] = x[2:top].sum() / 1.5
+                total = x[2:top].sum() / HANN_BINS
             if in_step:
                 lines[harmonic] = max(line, floor)
                 x[max(math.ceil(centre - 2), 0) : math.floor(centre + 2) + 1] = floor
@@ -308,5 +328,6 @@ def _strikes(power: Floats, bin_hz: float, spread: float, hz: float, top_hz: flo
                 lines[harmonic] = floor
         for harmonic in range(3, len(lines)):
             above = lines[harmonic + 2] if harmonic + 2 < len(lines) else np.inf
-            strikes[row] += min(lines[harmonic], EVENNESS * min(lines[harmonic - 2], above))
-    return strikes, totals + 1e-30
+            strikes += min(lines[harmonic], EVENNESS * min(lines[harmonic - 2], above))
+        powers[row][STRIKES][rotor] = strikes
+        powers[row][STRIKE_SHARE][rotor] = total + 1e-30

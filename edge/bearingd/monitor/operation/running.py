@@ -44,8 +44,10 @@ def is_still(channel: Channel, shaft: Shaft, quietest_db: tuple[float, float] | 
     is_faint = rms_g < FAINT_G
     has_no_line = shaft.source != "vibration" or shaft.held
     is_far_below = rms_g < SENSOR_NOISE_G
-    if quietest_db and channel.levels[VELOCITY] < quietest_db[1] - FAR_BELOW_DB:
+    if quietest_db and channel.levels.item(VELOCITY) < quietest_db[1] - FAR_BELOW_DB:
         is_far_below |= bool(channel.levels[FLOOR].mean() < quietest_db[0] - FAR_BELOW_DB)
+    if not (is_faint or is_far_below):
+        return False
     rings, falls = _shape(channel)
     if rings or (rms_g >= MEMS_NOISE_G and not falls):
         return bool(is_faint and has_no_line and is_far_below and channel.levels[IMPACTS].max() < STRIKES_DB)

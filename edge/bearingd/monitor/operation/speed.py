@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from bearingd.dsp.jit import kernel
 from bearingd.messages import RpmSource
 from bearingd.monitor.measure.segment import Segment
 from bearingd.monitor.measure.shaft import TURN_POINTS, Shaft
@@ -32,16 +34,18 @@ REACH = 0.08  # how far from its course a followed speed is looked for
 COURSE = 0.02  # a family this far from it must be clearly better: a bearing's sidebands can lie so near
 HELD_WINDOWS = 3  # a speed outlasts its lines by this many, since a quick change smears them
 
+_TIMES = [point / (TURN_POINTS - 1) for point in range(TURN_POINTS)]
+
 
 class _Search(NamedTuple):
     """One window's evidence."""
 
     scores: Floats  # for each of the comb's speeds
     records: list[Lines]  # shortest first
-    by_record: Floats  # (records, speeds): `scores` is the best of these
+    best_record: NDArray[np.int8]  # for each speed: the one that gave its score
 
     def lines(self, index: int) -> Lines:
-        return self.records[int(self.by_record[:, index].argmax())]
+        return self.records[self.best_record[index]]
 
 
 class SpeedTracker:
@@ -62,7 +66,7 @@ class SpeedTracker:
         self._channels: tuple[str, ...] = ()  # of the device that the history is from
         self._history: History | None = None
         self._recent_hz: list[float] = []  # of consecutive windows, newest last
-        self._averages: Floats | None = None
+        self._averages = np.full(len(rpm), np.nan, np.float32)  # of each speed's score
         self._hz: float | None = None  # the speed being followed
         self._rival_lead = 0.0
         self._held = 0
@@ -72,14 +76,19 @@ class SpeedTracker:
         history = History(1, SLOW_RATE_HZ, SLOW_RATE_HZ, SLOW_RECORDS[0])
         history.extend(np.zeros((1, SLOW_RECORDS[0]), np.float32))
         lines = find_lines(history.spectrum(SLOW_RECORDS[0]), 1.0, SLOW_RATE_HZ)
-        self._comb.scores(lines)
+        lines.mark_strikes(lines, None)
+        tones, scores = self._comb.scores(lines)
         self._comb.fit(lines, 0)
+        _keep_higher(tones, 0, 0, 0, scores, np.zeros(len(scores), np.int8))
+        _add_support(scores, tones)
+        _average(scores, self._cost, tones)
+        self._best_near(scores, 1.0)
 
     def interrupt(self) -> None:
         """The machine has stopped, and may start again at any speed."""
         self._history = None
         self._recent_hz = []
-        self._averages = None
+        self._averages.fill(np.nan)
         self._hz = None
 
     def update(
@@ -112,8 +121,8 @@ class SpeedTracker:
 
     def _turning(self, hz: float, source: RpmSource, seconds: float) -> Shaft:
         self._recent_hz = [*self._recent_hz[-2:], hz]
-        times = np.arange(TURN_POINTS) / (TURN_POINTS - 1)
-        return Shaft(hz, source, seconds * times * (hz + self._trend_hz() * (times - 1) / 2))
+        trend_hz = self._trend_hz()
+        return Shaft(hz, source, [seconds * time * (hz + trend_hz * (time - 1) / 2) for time in _TIMES])
 
     def _trend_hz(self) -> float:
         """The change of speed in a window. It takes two changes the same way to tell a ramp from a step."""
@@ -128,33 +137,33 @@ class SpeedTracker:
         comb = self._comb
         window = _joined([find_lines(each.spectrum, 1 / each.seconds, comb.top_hz) for each in segments])
         envelope = _envelope_lines(segments[0], comb.top_hz)
-        records = [window.with_strikes(envelope, self._hz), *self._slow_lines(segments[0])]
-        scores = np.full((len(records), len(comb.speeds_hz)), -np.inf, np.float32)
+        window.mark_strikes(envelope, self._hz)
+        records = [window, *self._slow_lines(segments[0])]
         end = len(comb.speeds_hz)
-        for row, lines in zip(scores, records, strict=True):
+        scores = np.empty(end, np.float32)
+        scores.fill(-np.inf)
+        best_record = np.zeros(end, np.int8)
+        for number, lines in enumerate(records):
             least_hz = FEWEST_TURNS * lines.bin_hz
-            first = int(comb.speeds_hz.searchsorted(least_hz))
-            row[first:end] = comb.scores(lines)[1][first:end]
-            end = int(comb.speeds_hz.searchsorted(least_hz / self._slowest_order))
-        if 0 < scores[0].max() < SURE + PREFERENCE:
-            scores[0] += np.clip(scores[0], 0, ENVELOPE_WEIGHT * comb.scores(envelope)[0])
-        return _Search(scores.max(axis=0) - self._doubt, records, scores)
+            highest = _keep_higher(comb.scores(lines)[1], number, comb.index(least_hz), end, scores, best_record)
+            if lines is window and 0 < highest < SURE + PREFERENCE:
+                _add_support(scores, comb.scores(envelope)[0])
+            end = comb.index(least_hz / self._slowest_order)
+        return _Search(scores - self._doubt, records, best_record)
 
     def _slow_lines(self, segment: Segment) -> list[Lines]:
-        low_hz = self._comb.speeds_hz[0] * self._slowest_order
+        low_hz = self._comb.low_hz * self._slowest_order
         if low_hz * segment.seconds >= FEWEST_TURNS or (self._hz or 0) > SLOW_BELOW_HZ:
             self._history = None
             return []
         if self._history is None:
             self._history = History(len(segment.channels), segment.rate_hz, SLOW_RATE_HZ, SLOW_RECORDS[-1])
         history, found = self._history, []
-        history.extend(segment.samples, segment.means)
+        history.extend(segment.samples)
         for size in SLOW_RECORDS:
             count = min(size, history.count // 128 * 128)
             if count:
-                spectrum = history.spectrum(count)
-                spectrum[:, 0] = 0
-                found.append(find_lines(spectrum, history.rate_hz / count, history.rate_hz / 4))
+                found.append(find_lines(history.spectrum(count), history.rate_hz / count, history.rate_hz / 4))
             if count < size or low_hz * count / history.rate_hz >= FEWEST_TURNS:
                 break
         return found
@@ -162,15 +171,13 @@ class SpeedTracker:
     def _follow(self, search: _Search) -> float | None:
         """This window's speed, if its lines show it."""
         scores = search.scores
-        found = np.maximum(scores, -1)
-        before = MEMORY * found if self._averages is None else self._averages  # one window is less than an average
-        self._averages = averages = np.asarray(MEMORY * before + (1 - MEMORY) * found, np.float32)
-        best = self._whole_order(search, int((scores - self._cost).argmax()))
-        credible = scores[best] >= SURE or min(scores[best], averages[best]) >= LIKELY
+        best = self._whole_order(search, _average(scores, self._cost, self._averages))
+        score = scores.item(best)
+        credible = score >= SURE or min(score, self._averages.item(best)) >= LIKELY
 
         own = self._best_near(scores, self._hz + self._trend_hz()) if self._hz else None
-        if own is not None and scores[own] > 0:
-            lead = scores[best] - self._cost[best] - scores[own] + self._cost[own]
+        if own is not None and scores.item(own) > 0:
+            lead = score - self._cost.item(best) - scores.item(own) + self._cost.item(own)
             self._rival_lead = max(self._rival_lead + lead - MARGIN, 0.0)
             if not credible or self._rival_lead < LIKELY:
                 return self._take(search, own)
@@ -196,11 +203,7 @@ class SpeedTracker:
         return whole if lines.velocity_at(self._comb.speeds_hz[whole]) > lines.velocity_at(best_hz) else best
 
     def _best_near(self, scores: Floats, hz: float) -> int:
-        centre = min(int(self._comb.speeds_hz.searchsorted(hz)), len(scores) - 1)
-        first = max(centre - round(REACH / STEP), 0)
-        near = scores[first : centre + round(REACH / STEP)]
-        distance = np.abs(np.arange(first - centre, first - centre + len(near))) * STEP
-        return first + int((near - MARGIN * np.minimum(distance / COURSE, 1)).argmax())
+        return _best_near(scores, min(self._comb.index(hz), len(scores) - 1))
 
     def _take(self, search: _Search, index: int) -> float:
         self._hz = self._comb.fit(search.lines(index), index)
@@ -214,11 +217,56 @@ class SpeedTracker:
         return None
 
 
+@kernel
+def _keep_higher(
+    found: Floats, record: int, first: int, end: int, scores: Floats, best_record: NDArray[np.int8]
+) -> float:
+    """Takes those of a record's scores, from `first` to before `end`, that beat the others'. Gives its highest."""
+    highest = -np.inf
+    for i in range(first, end):
+        highest = max(highest, found[i])
+        if found[i] > scores[i]:
+            scores[i] = found[i]
+            best_record[i] = record
+    return highest
+
+
+@kernel
+def _add_support(scores: Floats, envelope_scores: Floats) -> None:
+    """It can at most double a score."""
+    for i in range(len(scores)):
+        scores[i] += min(max(scores[i], 0), ENVELOPE_WEIGHT * envelope_scores[i])
+
+
+@kernel
+def _average(scores: Floats, cost: Floats, averages: Floats) -> int:
+    """Moves the averages, which are NaN at first, towards a window's scores. Gives the window's likeliest speed."""
+    best = 0
+    for i in range(len(scores)):
+        found = max(scores[i], -1)
+        before = MEMORY * found if math.isnan(averages[i]) else averages[i]  # one window is less than an average
+        averages[i] = MEMORY * before + (1 - MEMORY) * found
+        if scores[i] - cost[i] > scores[best] - cost[best]:
+            best = i
+    return best
+
+
+@kernel
+def _best_near(scores: Floats, course: int) -> int:
+    reach = round(REACH / STEP)
+    best = max(course - reach, 0)
+    highest = -np.inf
+    for i in range(best, min(course + reach, len(scores))):
+        score = scores[i] - MARGIN * min(abs(i - course) * STEP / COURSE, 1)
+        if score > highest:
+            best, highest = i, score
+    return best
+
+
 def _joined(devices: Sequence[Lines]) -> Lines:
     if len(devices) == 1:
         return devices[0]
-    columns = [np.concatenate(column) for column in zip(*(lines[:-1] for lines in devices), strict=True)]
-    return Lines._make([*columns, devices[0].bin_hz])
+    return Lines(np.concatenate([lines.table for lines in devices]), devices[0].bin_hz)
 
 
 def _envelope_lines(segment: Segment, top_hz: float) -> Lines:

@@ -62,7 +62,7 @@ class Tachometer:
             return STOPPED if not self._pulse_height and self._listened_s >= SILENCE_S else None
         self._pulse_height = self._swing
         turns = _fit_pulses(edges_s, seconds) / pulses.per_turn
-        return Shaft(float(turns[-1]) / seconds, "tachometer", turns)
+        return Shaft(float(turns[-1]) / seconds, "tachometer", turns.tolist())
 
     def _rising_edges(self, samples: Floats) -> NDArray[np.intp]:
         """A Schmitt trigger, set between the extremes of the last few windows."""

@@ -117,7 +117,7 @@ class Record:
             parts = []
             for segment in segments:
                 size = round(piece_s * round(segment.rate_hz))
-                samples = segment.samples[:, number * size : (number + 1) * size]
+                samples = segment.samples[:, number * size : (number + 1) * size] - segment.means[:, None]
                 parts.append(demodulate(samples, segment.rate_hz, self._envelope_hz))
             speeds_hz = _speeds_hz(shaft, seconds, number * piece_s, piece_s)
             joined = bool(self._pieces) and (follows or number > 0)
@@ -234,7 +234,7 @@ def _speeds_hz(shaft: Shaft, window_s: float, start_s: float, piece_s: float) ->
     """The speed in each eighth of a piece of the window, if it was measured."""
     if not shaft.credible or not shaft.hz or shaft.held:
         return None
-    turns = shaft.turns if shaft.turns is not None else np.array([0, shaft.hz * window_s])
+    turns = shaft.turns or [0, shaft.hz * window_s]
     angles = np.interp(start_s + np.linspace(0, piece_s, 9), np.linspace(0, window_s, len(turns)), turns)
     return np.maximum(np.diff(angles) * 8 / piece_s, shaft.hz / 2)
 

@@ -37,7 +37,7 @@ class TrainingBounds:
 
 def turn_statistics(segments: Sequence[Segment], speed_hz: float) -> Floats:
     """A row for each turn. Logarithms, since damage multiplies these figures; the two with a sign are made unitless."""
-    tables = [tao.statistics(each.samples, max(2, round(each.rate_hz / speed_hz))) for each in segments]
+    tables = [tao.statistics(each.centred(), max(2, round(each.rate_hz / speed_hz))) for each in segments]
     statistics = np.hstack([table[: min(*map(len, tables), MOST_TURNS)] for table in tables])
     table = statistics.reshape(-1, tao.COUNT)
     result = np.log(np.abs(table) + np.float32(1e-12))
