@@ -1,5 +1,6 @@
 """The loop's reading and judging, on a clock of the test's own."""
 
+import math
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,6 +20,7 @@ def play(monkeypatch, cost_s, seconds):
 
     class Device:
         received_bytes = 0
+        inflow = None
 
         def __init__(self):
             self.read = self.given = round(plant.now * RATE)
@@ -41,13 +43,21 @@ def play(monkeypatch, cost_s, seconds):
             if self is runners[0]:
                 plant.times.append((time_s - 100, step.windows[0] is not None))
 
+    class Drainer:
+        read_at = plant.now
+
+        def plan(self, read_at, until):
+            self.read_at = read_at
+            plant.now = max(until, plant.now + 0.001)
+
+    drainer = Drainer()
     runners = [Runner(source) for source in range(ASSETS)]
     sources = [SimpleNamespace(rate=RATE, channels="x")] * ASSETS
     loop = poller.Poller(sources, [Device() for _ in sources], runners)
     while (now := plant.now) < 100 + seconds:
         loop.poll(now, True)
         plant.waiting = max(plant.waiting, len(loop._waiting))
-        plant.now = max(loop.wake_at(now), plant.now + 0.001)
+        loop.plan_sleep(now, math.inf, drainer)
     plant.poller = loop
     return plant
 

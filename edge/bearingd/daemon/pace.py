@@ -1,11 +1,11 @@
 """How long the loop may sleep. Waking costs more than the arithmetic, so as long as the devices allow."""
 
-import math
 from collections.abc import Sequence
 
 from bearingd.config.sources import SourceConfig
-from bearingd.daemon.intake import Inlet
+from bearingd.daemon.intake import SILENT_S, Inlet
 from bearingd.samples import Block
+from bearingd.sources.drainer import LATE
 
 BUFFERED_BYTES = 17_000  # in a pty, the smallest buffer that we read
 VALUE_BYTES = 3  # until a device's own figure has been measured
@@ -13,8 +13,7 @@ POLL_RANGE_S = (0.02, 0.1)
 MEASURED_S = 0.5  # of samples, from which to tell the bytes that a second takes
 DUE_MARGIN_S = 0.006  # about a frame: wake when the second's last sample has surely come
 AHEAD = 1.25  # a device that gives this many times real time has a backlog, or is a recording played fast
-LATE = 1.1  # a turn of the loop that comes after this many intervals may have left a backlog
-HURRY_S = 1.0  # how long devices are then polled faster
+HURRY_S = 1.5  # how long devices are polled faster when they may have a backlog: until a second has shown it
 
 
 class Pace:
@@ -28,7 +27,6 @@ class Pace:
         self._heard_at = [0.0] * len(sources)
         self._hurried_poll_s = 0.0
         self._hurry_until = 0.0
-        self._polled_at = math.inf
 
     @property
     def poll_s(self) -> float:
@@ -45,20 +43,29 @@ class Pace:
             self._poll_s = _poll_s(self._bytes_per_s)
         self._received_bytes[source] = received_bytes
         if given_s > AHEAD * taken_s + self._poll_s:
-            self._hurried_poll_s = self._poll_s * taken_s / given_s / 2
-            self._hurry_until = now + HURRY_S
+            self._hurry(self._poll_s * taken_s / given_s / 2, now)
+        elif taken_s >= SILENT_S:  # what gathered while it was not read would take long to clear at the usual pace
+            self._hurry(self._poll_s / 2, now)
 
-    def wake_at(self, now: float) -> float:
-        """Called once for each turn, with the time at which the devices were polled."""
-        was_late = now - self._polled_at > LATE * self._poll_s
-        self._polled_at = now
+    def interval_s(self, now: float, read_before_at: float) -> float:
+        """Until the next read, given the times of the last two."""
+        was_late = now - read_before_at > LATE * self._poll_s
         if was_late and now >= self._hurry_until:
-            self._hurried_poll_s = self._poll_s / 2
-            self._hurry_until = now + HURRY_S
-        longest_s = self._hurried_poll_s if now < self._hurry_until else self._poll_s
-        inlet = self._first_inlet
-        due_s = inlet.heard_at + inlet.ring.samples_to_go / inlet.rate_hz + DUE_MARGIN_S - now
-        return now + min(max(abs(due_s), DUE_MARGIN_S), longest_s)  # once overdue, each wait doubles
+            self._hurry(self._poll_s / 2, now)
+        return self._hurried_poll_s if now < self._hurry_until else self._poll_s
+
+    def wake_at(self, now: float, interval_s: float) -> float:
+        due_s = due_at(self._first_inlet) - now
+        return now + min(max(abs(due_s), DUE_MARGIN_S), interval_s)  # once overdue, each wait doubles
+
+    def _hurry(self, poll_s: float, now: float) -> None:
+        self._hurried_poll_s = poll_s
+        self._hurry_until = now + HURRY_S
+
+
+def due_at(inlet: Inlet) -> float:
+    """When its next second should have come."""
+    return inlet.heard_at + inlet.ring.samples_to_go / inlet.rate_hz + DUE_MARGIN_S
 
 
 def _poll_s(bytes_per_s: Sequence[float]) -> float:

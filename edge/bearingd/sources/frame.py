@@ -17,6 +17,7 @@ HEADER_BYTES = HEADER.size
 CRC_BYTES = 4
 MOST_SAMPLES = 0xFFFF
 COUNTER_MODULUS = 1 << 32
+UNPACKED_AT_ONCE = 128  # samples
 
 # Offsets in the header.
 VERSION_AT = 2
@@ -51,7 +52,7 @@ def _crc_tables(count: int) -> NDArray[np.uint32]:
     )
 
 
-CRC_TABLES = _crc_tables(8)
+CRC_TABLES = _crc_tables(16)
 
 
 @kernel
@@ -69,14 +70,16 @@ def _intact(frame: Bytes) -> bool:
     """Any message followed by its own CRC-32 leaves the same remainder."""
     table = CRC_TABLES
     crc = np.uint64(0xFFFFFFFF)
-    whole = len(frame) // 8
+    whole = len(frame) // 16
     for step in range(whole):
+        part = frame[16 * step :]
         low = high = np.uint64(0)
         for i in range(4):
-            low ^= table[7 - i, np.uint8(frame[8 * step + i] ^ crc >> np.uint64(8 * i))]
-            high ^= table[3 - i, frame[8 * step + 4 + i]]
+            low ^= table[15 - i, np.uint8(part[i] ^ crc >> np.uint64(8 * i))]
+        for i in range(4, 16):
+            high ^= table[15 - i, part[i]]
         crc = low ^ high
-    for byte in frame[8 * whole :]:
+    for byte in frame[16 * whole :]:
         crc = table[0, np.uint8(crc ^ byte)] ^ crc >> np.uint64(8)
     return bool(crc == 0xDEBB20E3)
 
@@ -101,13 +104,17 @@ def _has_intact_frame(data: Bytes, start: int, end: int) -> bool:
 
 
 @kernel
-def _unpack(values: Bytes, width: int, target: Floats) -> None:
-    if width == 2:
-        for i in range(len(target)):
-            target[i] = np.int16(values[2 * i] | values[2 * i + 1] << 8)
-    else:
-        for i in range(len(target)):
-            target[i] = np.int32(values[3 * i] << 8 | values[3 * i + 1] << 16 | values[3 * i + 2] << 24) >> 8
+def _unpack(values: Bytes, width: int, gains: Floats, target: Floats) -> None:
+    """`gains` has one for each value of several samples, since a loop over one sample's is too short to vectorise."""
+    for start in range(0, len(target), len(gains)):
+        part, packed = target[start : start + len(gains)], values[width * start :]
+        if width == 2:
+            for i in range(len(part)):
+                part[i] = np.float32(np.int16(packed[2 * i] | packed[2 * i + 1] << 8)) * gains[i]
+        else:
+            for i in range(len(part)):
+                count = np.int32(packed[3 * i] << 8 | packed[3 * i + 1] << 16 | packed[3 * i + 2] << 24) >> 8
+                part[i] = np.float32(count) * gains[i]
 
 
 @kernel
@@ -115,7 +122,7 @@ def _next_run(
     data: Bytes, at: int, end: int, longest: int, rate_hz: float, gains: Floats, state: Integers, out: Floats
 ) -> tuple[int, int, int, int, bool]:
     """Decodes frames until the counter jumps: (bytes done with, first counter, samples, damaged, whether it did)."""
-    channels = len(gains)
+    channels = out.shape[1]
     jumped = False
     first = rows = damaged = 0
     while at + HEADER_BYTES <= end:
@@ -143,13 +150,9 @@ def _next_run(
         else:
             first = first if rows else counter
             count = _sample_count(data, at)
-            _unpack(data[at + HEADER_BYTES :], data[at + WIDTH_AT], out[rows : rows + count].reshape(-1))
+            _unpack(data[at + HEADER_BYTES :], data[at + WIDTH_AT], gains, out[rows : rows + count].reshape(-1))
             rows += count
         at += size
-    for channel in range(channels):
-        gain = gains[channel]
-        for row in range(rows):
-            out[row, channel] *= gain
     return at, first, rows, damaged, jumped
 
 
@@ -162,6 +165,7 @@ class FrameDecoder(Decoder):
         self._longest = HEADER_BYTES + MOST_SAMPLES * self._channels * 3 + CRC_BYTES
         self._state = np.zeros(4, np.int64)
         super().__init__(config.gains, self._longest, stats)
+        self._repeated_gains = np.tile(self._gains, UNPACKED_AT_ONCE)
         self._decode(0)  # loads the kernel
 
     def reset(self) -> None:
@@ -175,7 +179,7 @@ class FrameDecoder(Decoder):
         out = np.empty((end // (2 * self._channels), self._channels), np.float32)
         while jumped:
             at, first, rows, damaged, jumped = _next_run(
-                self._buffer, at, end, self._longest, self._rate_hz, self._gains, self._state, out
+                self._buffer, at, end, self._longest, self._rate_hz, self._repeated_gains, self._state, out
             )
             self._stats.add_damaged(damaged)
             if rows:

@@ -8,14 +8,13 @@ libc itself, so that it never waits for the GIL.
 
 import os
 import re
-import select
 import threading
 
 import numpy as np
-from numba import types
 
 from bearingd.config.sources import SerialSource
 from bearingd.dsp.jit import kernel
+from bearingd.sources import libc
 from bearingd.sources.decoder import Bytes, Integers, as_pipe
 
 TTY_BYTES = 4096
@@ -23,22 +22,18 @@ STOP_CHECK_MS = 100
 SERVERS = ("socket://", "rfc2217://")
 BUFFERING_TTY = re.compile(r"/dev/(pts/|ttyAMA|ttyS)\d+")
 
-_read = types.ExternalFunction("read", types.intp(types.intc, types.uintp, types.intp))
-_write = types.ExternalFunction("write", types.intp(types.intc, types.uintp, types.intp))
-_poll = types.ExternalFunction("poll", types.intc(types.uintp, types.uintp, types.intc))
-
 
 @kernel
 def _copy(waiter: np.ndarray, pipe: int, buffer: Bytes, pause_ms: int, stop: Integers) -> None:
     """Until the port hangs up or `stop` is set. What a full pipe refuses is lost, as in any full buffer."""
     while not stop[0]:
-        if _poll(waiter.ctypes.data, 1, STOP_CHECK_MS) > 0:
-            count = _read(waiter[0], buffer.ctypes.data, len(buffer))
+        if libc.poll(waiter.ctypes.data, 1, STOP_CHECK_MS) > 0:
+            count = libc.read(waiter[0], buffer.ctypes.data, len(buffer))
             if count <= 0:
                 return
-            _write(pipe, buffer.ctypes.data, count)
+            libc.write(pipe, buffer.ctypes.data, count)
             if count < len(buffer) // 2:
-                _poll(0, 0, pause_ms)  # let bytes gather: waking for each USB packet would cost several times more
+                libc.poll(0, 0, pause_ms)  # let bytes gather: waking for each USB packet would cost several times more
 
 
 def is_throttled(config: SerialSource) -> bool:
@@ -49,7 +44,7 @@ def is_throttled(config: SerialSource) -> bool:
 
 
 def load_kernel() -> None:
-    _copy(np.zeros(2, np.int32), -1, np.empty(1, np.uint8), 0, np.ones(1, np.int64))
+    _copy(libc.pollfd(-1), -1, np.empty(1, np.uint8), 0, np.ones(1, np.int64))
 
 
 class Relay:
@@ -65,9 +60,8 @@ class Relay:
         self._thread.start()
 
     def _run(self, port: int, pipe: int, pause_ms: int) -> None:
-        waiter = np.array([port, select.POLLIN], np.int32)  # a struct pollfd, on a little-endian machine
         try:
-            _copy(waiter, pipe, np.empty(TTY_BYTES, np.uint8), pause_ms, self._stop)
+            _copy(libc.pollfd(port), pipe, np.empty(TTY_BYTES, np.uint8), pause_ms, self._stop)
         finally:
             os.close(pipe)
 
