@@ -108,7 +108,7 @@ class Connection:
     def wait(
         self, timeout_s: float, wake_fd: int | None = None, hear: Callable[[Incoming], None] | None = None
     ) -> None:
-        """Sleeps until there is traffic or `wake_fd` is readable, then calls `hear` and the receipts that are due."""
+        """Sleeps until there is traffic or `wake_fd` is written, then calls `hear` and the receipts that are due."""
         self._send_subscriptions()
         self._send_barrier()
         held_s = min(self._next_publish_at(), self._next_request_at()) - time.monotonic()

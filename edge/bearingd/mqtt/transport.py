@@ -4,6 +4,7 @@ paho only speaks the protocol here. Its own thread, queue and retries are not us
 client: what was not confirmed is sent again from the outbox, marked as historical, and never from memory.
 """
 
+import os
 import select
 import socket
 import ssl
@@ -91,7 +92,7 @@ class Transport:
         return self._client.unsubscribe(topic)[1]
 
     def exchange(self, timeout_s: float, wake_fd: int | None = None) -> tuple[list[Incoming], list[Answer]]:
-        """Sleeps until there is traffic or `wake_fd` is readable, and returns what has come."""
+        """Sleeps until there is traffic or the eventfd `wake_fd` is written, and returns what has come."""
         self._cork(False)
         if (sock := self._client.socket()) is not None:
             keepalive_s = self._client.keepalive or self.config.keepalive_seconds  # the broker may have set its own
@@ -184,6 +185,8 @@ class Transport:
         if wake_fd is not None:
             poller.register(wake_fd, select.POLLIN)
         ready = dict(poller.poll(0 if decrypted else max(timeout_s, 0) * 1000))
+        if wake_fd in ready:
+            os.eventfd_read(wake_fd)
         if decrypted or ready.get(sock.fileno(), 0) & ~select.POLLOUT:
             client.loop_read()
         if client.want_write():

@@ -7,7 +7,6 @@ import secrets
 import threading
 import time
 import weakref
-from contextlib import suppress
 
 import structlog
 from msgspec.structs import replace
@@ -145,8 +144,6 @@ class Uplink:
         ready_at = connected_at = time.monotonic()
         leave_by = math.inf
         while True:
-            with suppress(BlockingIOError):
-                os.eventfd_read(self._wake_fd)
             leaving = self._closing.is_set()
             now = time.monotonic()
             stalled = connection.unanswered_s(now) > STALLED_S

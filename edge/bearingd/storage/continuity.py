@@ -51,12 +51,15 @@ def read(state_dir: Path) -> Marker:
 
 def write(state_dir: Path, counters: Counters, *, closed: bool, sync: bool) -> None:
     """In place and in one call, so that a kill leaves it whole and the card sees one page each half minute."""
-    with os.fdopen(os.open(state_dir / MARKER, os.O_WRONLY | os.O_CREAT, 0o666), "wb", buffering=0) as file:
+    descriptor = os.open(f"{state_dir}/{MARKER}", os.O_WRONLY | os.O_CREAT, 0o666)
+    try:
         progress = msgspec.json.encode(_Progress(time.time(), counters))
-        file.write(b"%b\n%b\n" % ((CLOSED if closed else _boot_id()).encode(), progress))
+        length = os.write(descriptor, b"%b\n%b\n" % ((CLOSED if closed else _boot_id()).encode(), progress))
         if sync:
-            file.truncate()
-            os.fsync(file.fileno())
+            os.ftruncate(descriptor, length)
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def remove(state_dir: Path) -> None:

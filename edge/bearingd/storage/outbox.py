@@ -36,6 +36,8 @@ COMMON_TEXT = (
     b'"operating_state":1,"bearing":null,"strikes":null,"temperature_c":null}'
 )
 
+# With a small window, since copying the default's 256 KiB would cost more than the compression.
+_PACKER = zlib.compressobj(wbits=12, memLevel=4, zdict=COMMON_TEXT)
 _encode = msgspec.json.Encoder().encode
 _decode_health = msgspec.json.Decoder(Health).decode
 _decode_event = msgspec.json.Decoder(Event).decode
@@ -53,8 +55,7 @@ def _rank(message: Health | Event) -> int:
 
 
 def _pack(message: Health | Event) -> bytes:
-    """With a small window, since clearing the default's 256 KiB would cost more than the compression."""
-    packer = zlib.compressobj(wbits=12, memLevel=4, zdict=COMMON_TEXT)
+    packer = _PACKER.copy()
     return packer.compress(_encode(message)) + packer.flush()
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from queue import SimpleQueue
 
 from bearingd.diagnostics import OutboxState
 from bearingd.errors import UserError
@@ -52,7 +53,7 @@ class Store:
         self._reporting: set[str] = set()  # the assets that have given readings
         self._refused = Batch()  # what the last commit failed to write
         self._damage: sqlite3.Error | None = None  # met by a reader, for the store's thread to repair
-        self._wake = threading.Event()
+        self._wake: SimpleQueue[None] = SimpleQueue()  # holds one at most; an Event costs several times as much
         self._hurry = threading.Event()
         self._closing = False
         self._thread = threading.Thread(target=self._work, name="store", daemon=True)
@@ -149,7 +150,8 @@ class Store:
                 batch.lives.append((asset, *ended_life))
 
     def send(self) -> None:
-        self._wake.set()
+        if self._wake.empty():
+            self._wake.put(None)
 
     def pending(self, after_id: int, limit: int) -> list[Entry]:
         with self._lock:
@@ -179,7 +181,7 @@ class Store:
         """Commits what is in hand, and marks the stop as clean."""
         self._closing = True
         self._hurry.set()
-        self._wake.set()
+        self.send()
         if self.alive:
             self._thread.join(seconds)
 
@@ -207,17 +209,18 @@ class Store:
     def _work(self) -> None:
         next_at = 0.0
         while not self._closing:
-            self._wake.wait()
-            self._wake.clear()
+            self._wake.get()
             woken_at = time.monotonic()
             if woken_at < next_at:
                 self._hurry.wait(next_at - woken_at)
             # If every asset had reported and nothing more came, the wait was of no use: the next is spared it.
-            was_complete = len(self._batch.readings) >= len(self._reporting) > 0 and not self._wake.is_set()
+            was_complete = len(self._batch.readings) >= len(self._reporting) > 0 and self._wake.empty()
             now = woken_at if was_complete else time.monotonic()
             next_at = min(max(next_at, now - COMMIT_CREDIT_S), now) + COMMIT_SPACING_S
-            self._wake.clear()
-            self._hurry.clear()
+            if not self._wake.empty():
+                self._wake.get()
+            if self._hurry.is_set():
+                self._hurry.clear()
             self._commit()
         self._commit(last=True)
         if self.problem:  # the failure has rebuilt the store, or freed the room that its log took
@@ -239,13 +242,13 @@ class Store:
             self._offer([Entry(None, message) for message in new.messages])
             self._fail(error)
             return
-        self._refused = Batch()
         with self._lock:
             self._acknowledged.difference_update(acknowledged)
         if entries:
             self._offer(entries)
         if self.problem:
             self.problem = None
+            self._refused = Batch()
             self._on_change(Change("store", "failing", "ok", "the store is being written again"))
         try:
             self._writer.mirror()

@@ -65,6 +65,7 @@ class Writer:
         return self._counters[DROPPED]
 
     def commit(self, batch: Batch, acknowledged: list[int], outbox_limit: int, *, last: bool) -> list[Entry]:
+        events = batch.events
         opening = self._db is None
         state_changed = opening or bool(batch.parts)
         update_parts(self._parts, batch.parts)
@@ -72,7 +73,7 @@ class Writer:
         self._counters[DROPPED] += batch.dropped
         self._counters[REVISION] += state_changed
         # Routine messages are not worth a sync of the card each second; state and events are.
-        sync = state_changed or bool(batch.events) or last
+        sync = state_changed or bool(events) or last
         try:
             db = self._db or self._open()
             if sync != self._syncing:
@@ -86,7 +87,7 @@ class Writer:
                 self._write_counters(db, counters, [] if sync else batch.messages)
                 if state_changed:
                     write_parts(db, self._parts, counters[REVISION], None if opening else batch.parts)
-                self._write_history(db, batch, last)
+                self._write_history(db, batch, events, last)
         except (sqlite3.Error, OSError):
             continuity.remove(self._state_dir)
             self.close()
@@ -135,7 +136,7 @@ class Writer:
             db.executemany("INSERT OR REPLACE INTO counters VALUES (?, ?)", [*unsaved.items(), ("epoch", self._epoch)])
             self._saved_counters = dict(counters)
 
-    def _write_history(self, db: sqlite3.Connection, batch: Batch, last: bool) -> None:
+    def _write_history(self, db: sqlite3.Connection, batch: Batch, events: list[Event], last: bool) -> None:
         for health, length_s in batch.readings:
             if health.asset not in self._trends:
                 self._trends[health.asset] = TrendWriter(health.asset)
@@ -143,8 +144,10 @@ class Writer:
         if last or batch.renames:
             for trend in self._trends.values():
                 trend.flush(db)
-        write_events(db, batch.events)
-        db.executemany("INSERT INTO commands VALUES (?, ?)", batch.commands)
+        if events:
+            write_events(db, events)
+        if batch.commands:
+            db.executemany("INSERT INTO commands VALUES (?, ?)", batch.commands)
         for life in batch.lives:
             archive_life(db, *life)
         for old, new in batch.renames:
