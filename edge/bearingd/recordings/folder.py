@@ -4,7 +4,9 @@ import math
 import re
 import statistics
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,6 +18,7 @@ TIMED_FILES = 12  # that give the interval where there are no dates: enough to o
 WRONG_CLOCKS = 2  # files in a row whose clock may be wrong, as happens in PRONOSTIA's
 RATE_TOLERANCE = 0.01
 INTERVAL_TOLERANCE = 0.1  # a given interval this near the files' own only confirms their clocks
+READ_AHEAD = 16  # files: more than a defect analysis takes the time of
 DAY_S = 86400
 
 
@@ -103,9 +106,12 @@ class Folder:
             yield file
 
     def _files(self, paths: list[Path], like: SignalFile | None) -> Iterator[SignalFile]:
-        for path in paths:
+        """Once there is one to go by, they are read ahead on another core: the parsers need no interpreter."""
+        reading = partial(SignalFile, options=self._options, like=like)
+        is_quick = like is not None and like.contents.read_alike is not None
+        for path, read in zip(paths, _ahead(reading, paths, READ_AHEAD if is_quick else 0), strict=True):
             try:
-                yield SignalFile(path, self._options, like)
+                yield read()
             except UserError as error:
                 self._unreadable[path] = str(error)
 
@@ -120,6 +126,20 @@ class Folder:
         known = {path: time_s for path, time_s in dates.items() if time_s is not None}
         are_apart = len(set(known.values())) > len(known) / 2  # an export may stamp every file with its own moment
         return known if len(known) == len(dates) and are_apart else {}
+
+
+def _ahead(read: Callable[[Path], SignalFile], paths: list[Path], most: int) -> Iterator[Callable[[], SignalFile]]:
+    """For each path, a function that gives its file or raises. Up to `most` are read before they are asked for."""
+    if not most:
+        yield from (partial(read, path) for path in paths)
+        return
+    with ThreadPoolExecutor(1, "read ahead") as reader:
+        waiting: deque[Future[SignalFile]] = deque()
+        for path in paths:
+            waiting.append(reader.submit(read, path))
+            if len(waiting) > most:
+                yield waiting.popleft().result
+        yield from (future.result for future in waiting)
 
 
 def _past_midnight(step_s: float) -> float:
