@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bearingd.dsp.envelope import demodulate, fast_length, noise_floor, power_spectra
+from bearingd.dsp.envelope import demodulate, fast_length
+from bearingd.dsp.spectra import noise_floor, power_spectra
 
 
 def swelling_noise(rate_hz, count, hz, depth=0.5):

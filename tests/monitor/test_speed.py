@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import astuple
 
 from bearingd.monitor.operation.speed import SpeedTracker
 from bearingd.monitor.operation.tachometer import Pulses, Tachometer
@@ -78,7 +79,7 @@ def test_without_a_shaft_line_the_speed_is_the_nameplates_or_unknown(moment):
     told, untold, rotation = tracker(2960), tracker(None), Rotation(2900)
     for _ in range(20):
         windows = segments(rotation.second(orders={}, **moment), rotation.rate_hz)
-        assert told.update(windows, 1.0)[:2] == (2960 / 60, "nominal")
+        assert astuple(told.update(windows, 1.0))[:2] == (2960 / 60, "nominal")
         assert untold.update(windows, 1.0).hz is None or "knocks" in moment
 
 
@@ -129,8 +130,8 @@ def test_known_orders_give_the_speed_of_a_shaft_that_shows_no_line_of_its_own():
 def test_a_signal_wins_over_a_tachometer_and_that_over_the_vibration():
     speed, windows = SpeedTracker((300, 1800), 1500), segments(Rotation(1000).second(), 12800)
     pulses = Pulses((np.arange(1000) % 50 < 5).astype(np.float32), 1000, 1, False)
-    assert speed.update(windows, 1.0, -900.0, pulses)[:2] == (15.0, "signal")
-    assert speed.update(windows, 1.0, None, pulses)[:2] == (pytest.approx(20.0), "tachometer")
+    assert astuple(speed.update(windows, 1.0, -900.0, pulses))[:2] == (15.0, "signal")
+    assert astuple(speed.update(windows, 1.0, None, pulses))[:2] == (pytest.approx(20.0), "tachometer")
 
 
 def count(rpms, per_turn=1, jitter=0.0, height=5.0, missed=()):

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from bearingd.errors import ConfigError
 from bearingd.monitor.baseline.usual import EVIDENCE
-from bearingd.monitor.detectors.health_network import SCALE_DB, plain_rule, weigher
+from bearingd.monitor.detectors.health_network import SCALE_DB, NetworkWeigher, plain_rule
 from bearingd.monitor.network import ModelInfo, Network, load_models
 from bearingd_training.cli import main
 from bearingd_training.dbn import Dbn
@@ -28,7 +28,7 @@ def assert_follows_the_rule(network, within_db):
     (excerpt,) = excerpts((source(), RATE_HZ) for _ in range(2))
     evidence = varied_evidence(excerpt, 300, np.random.default_rng(1))
     expected_db = np.clip(plain_rule(evidence), SCALE_DB[0], SCALE_DB[-1])
-    assert np.sqrt(np.mean((weigher(network)(evidence) - expected_db) ** 2)) < within_db
+    assert np.sqrt(np.mean((NetworkWeigher(network)(evidence) - expected_db) ** 2)) < within_db
 
 
 def test_the_shipped_network_is_deep_and_follows_the_rule_on_a_machine_that_it_has_not_seen():

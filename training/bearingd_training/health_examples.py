@@ -5,10 +5,10 @@ noise or strikes would change them, so that a sound machine's recording covers a
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from bearingd.dsp.bands import BANDS

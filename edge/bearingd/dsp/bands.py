@@ -1,9 +1,9 @@
 """A window's spectrum as 16 equal bands, each with its power and its noise floor."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from bearingd.dsp.jit import kernel
@@ -17,7 +17,7 @@ DYNAMIC_RANGE = 1e-7  # lines further than this below the mean are rounding and 
 FACTORS = 16  # so many lines can be multiplied, to share one logarithm, without leaving a double's range
 
 
-class Bands(NamedTuple):
+class Bands(Struct, frozen=True):
     """Densities in dB re 1 g²/Hz, but for `lines`."""
 
     floor_db: Floats  # (channels, BANDS): the mean of the lines in dB
@@ -85,5 +85,5 @@ def bands(spectrum: Complexes, seconds: float) -> Bands:
         np.empty((channels, BANDS, LINES), np.float32),
         10 * (1 / (2 * width) + 1 / (12 * width**2)) / math.log(10),
     )
-    _average(spectrum, width, 2 * seconds, *found)
+    _average(spectrum, width, 2 * seconds, found.floor_db, found.power_db, found.lines, found.bias_db)
     return found

@@ -5,9 +5,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bearingd.dsp.fourier import ROWS_AT_ONCE, ifft, rfft
+from bearingd.dsp.fourier import fast_rows, ifft, ramp, tapered_spectrum
 from bearingd.dsp.jit import kernel
+from bearingd.dsp.spectra import TINY
 from bearingd.samples import Complexes, Floats
 
 # A band spans two of these steps. Resonances widen with frequency, and a band under 1.5 kHz only adds scatter.
@@ -16,8 +18,8 @@ HIGHEST_START = 0.38  # of the rate: a band that starts higher lies mostly in th
 EDGE_SHARE = 0.02  # tapered at each end, or whitening would turn a strong tone's cut into a strike
 SMOOTHING = np.bartlett(13).astype(np.float32)[1:-1]  # over bins: narrow enough to level single tones
 HIGHEST_POWER = np.float32(25)  # times the mean: one knock may not drown a second of faint strikes
-CACHED_POINTS = 16384  # with ROWS_AT_ONCE rows of this many, a transform stays in the cache
-TINY = np.float32(1e-30)
+
+Cuts = NDArray[np.int64]  # a row for each envelope of a channel: its place, whether it is plain, first bin and end
 
 
 class Demodulated(NamedTuple):
@@ -28,6 +30,14 @@ class Demodulated(NamedTuple):
     low: Floats  # (channels, points): the signal itself, below half the envelopes' rate
     power_g2: Floats  # (channels, bands), before whitening
     tonality_db: Floats  # (channels,): the mean of the power spectrum over its 90th percentile
+
+
+class _Plan(NamedTuple):
+    size: int  # of the samples' FFT
+    edge: Floats
+    points: int  # of an envelope that spans that size
+    bands: NDArray[np.int64]  # each one's first bin and its end
+    cuts: dict[int, Cuts]  # by how many times `points` the band's analytic signal needs
 
 
 @lru_cache(maxsize=256)
@@ -42,39 +52,49 @@ def bands_hz(rate_hz: float) -> list[tuple[float, float]]:
     return [(low, min(high, rate_hz / 2)) for low, high in pairs if low <= HIGHEST_START * rate_hz]
 
 
+@lru_cache(maxsize=32)
+def _plan(count: int, rate_hz: float, envelope_hz: float) -> _Plan:
+    size = fast_length(count)
+    points = round(envelope_hz * size / rate_hz)
+    bands = [[min(round(hz * size / rate_hz), size // 2) for hz in band] for band in bands_hz(rate_hz)]
+    cuts: dict[int, list[tuple[int, ...]]] = {}
+    for place, (first, end) in enumerate([*bands, *bands[::2]]):
+        factor = fast_length(math.ceil((end - first) / points))
+        cuts.setdefault(factor, []).append((place, place >= len(bands), first, end))
+    edge = ramp(math.ceil(EDGE_SHARE * count))
+    return _Plan(size, edge, points, np.array(bands), {factor: np.array(rows) for factor, rows in cuts.items()})
+
+
 def demodulate(samples: Floats, rate_hz: float, envelope_hz: float) -> Demodulated:
-    """Overlapping bands of (channels, n) samples whose mean is 0. `envelope_hz` is at most a quarter of the rate.
+    """Overlapping bands of (channels, n) samples. `envelope_hz` is at most a quarter of the rate.
 
     Whitening levels tones, so that they hardly beat with one another, and makes a faint resonance count as much as a
     loud one. It also levels strikes that are so regular that they form tones, which only the plain envelope shows.
     """
-    count = samples.shape[1]
-    size = fast_length(count)
-    spectrum = rfft(_tapered(samples), size)
-    density = np.empty((len(samples), size // 2), np.float32)
+    channels, count = samples.shape
+    plan = _plan(count, rate_hz, envelope_hz)
+    size, points = plan.size, plan.points
+    spectrum, _ = tapered_spectrum(np.ascontiguousarray(samples), plan.edge, size)
+    density = np.empty((channels, size // 2), np.float32)
     whitened = np.empty(density.shape, np.complex64)
     _whiten(spectrum, density, whitened)
 
-    points = round(envelope_hz * size / rate_hz)
     kept = round(envelope_hz * count / rate_hz)
-    bands = [slice(round(low * size / rate_hz), round(high * size / rate_hz)) for low, high in bands_hz(rate_hz)]
-    sparse = np.sort(density[:, :: max(1, size // 512)])
+    envelopes = np.empty((channels, sum(map(len, plan.cuts.values())), kept), np.float32)
+    for factor, cuts in plan.cuts.items():
+        analytic = np.zeros((fast_rows(channels * len(cuts)), factor * points), np.complex64)
+        _cut_bands(whitened, spectrum, cuts, analytic)
+        _fill_envelopes(ifft(analytic), factor, cuts, envelopes)
+    powers = np.empty((channels, len(plan.bands)), np.float32)
+    tonality_db = np.empty(channels, np.float32)
+    _sum_density(density, np.sort(density[:, :: max(1, size // 512)]), plan.bands, powers, tonality_db)
     return Demodulated(
-        whitened=_envelopes(whitened, bands, points, kept),
-        plain=_envelopes(spectrum[:, : size // 2], bands[::2], points, kept),
+        whitened=envelopes[:, : len(plan.bands)],
+        plain=envelopes[:, len(plan.bands) :],
         low=np.asarray(np.fft.irfft(spectrum[:, : points // 2 + 1], points)[:, :kept] * points, np.float32),
-        power_g2=np.stack([density[:, band].sum(axis=1) for band in bands], axis=1) * np.float32(2 * size / count),
-        tonality_db=10 * np.log10((density.mean(axis=1) + TINY) / (sparse[:, sparse.shape[1] * 9 // 10] + TINY)),
+        power_g2=powers * np.float32(2 * size / count),
+        tonality_db=tonality_db,
     )
-
-
-def _tapered(samples: Floats) -> Floats:
-    edge = math.ceil(EDGE_SHARE * samples.shape[1])
-    ramp = _sine_window(2 * edge) ** 2
-    tapered = samples.copy()
-    tapered[:, :edge] *= ramp[:edge]
-    tapered[:, -edge:] *= ramp[edge:]
-    return tapered
 
 
 @kernel
@@ -95,33 +115,55 @@ def _whiten(spectrum: Complexes, density: Floats, whitened: Complexes) -> None:
             whitened[row, i] = spectrum[row, i] * (np.float32(1) / np.sqrt(smoothed))
 
 
-def _envelopes(spectrum: Complexes, bands: list[slice], points: int, kept: int) -> Floats:
-    """`points` span the FFT's length, and the first `kept` of them the samples. The tapered ends are set to 0."""
-    envelopes = np.empty((len(spectrum), len(bands), kept), np.float32)
-    for number, band in enumerate(bands):
-        factor = fast_length(math.ceil(spectrum[:, band].shape[1] / points))
-        _fill_envelopes(ifft(spectrum[:, band], factor * points), factor, envelopes, number)
-    return envelopes
+@kernel
+def _sum_density(
+    density: Floats, ranked: Floats, bands: NDArray[np.int64], powers: Floats, tonality_db: Floats
+) -> None:
+    """Fills the last two. `ranked` is a sample of the densities, in rising order."""
+    for channel in range(len(density)):
+        for band in range(len(bands)):
+            within = density[channel, bands[band, 0] : bands[band, 1]]
+            powers[channel, band] = _mean(within) * len(within)
+        high = ranked[channel, ranked.shape[1] * 9 // 10]
+        tonality_db[channel] = 10 * math.log10((_mean(density[channel]) + TINY) / (high + TINY))
 
 
 @kernel
-def _fill_envelopes(analytic: Complexes, factor: int, envelopes: Floats, band: int) -> None:
-    """Each point is the power of `factor` of the analytic signal's."""
+def _cut_bands(whitened: Complexes, plain: Complexes, cuts: Cuts, rows: Complexes) -> None:
+    """Each cut of each channel in turn, to the start of a row of zeros."""
+    for channel in range(len(plain)):
+        for number in range(len(cuts)):
+            _, is_plain, first, end = cuts[number]
+            bins = plain[channel, first:end] if is_plain else whitened[channel, first:end]
+            row = rows[channel * len(cuts) + number]
+            for i in range(len(bins)):
+                row[i] = bins[i]
+
+
+@kernel
+def _fill_envelopes(analytic: Complexes, factor: int, cuts: Cuts, envelopes: Floats) -> None:
+    """Each point is the power of `factor` of the analytic signal's. The tapered ends are set to 0."""
     kept = envelopes.shape[2]
     blank = math.ceil(EDGE_SHARE * kept)
+    powers = np.empty(analytic.shape[1], np.float32)
     for channel in range(len(envelopes)):
-        envelopes[channel, band].fill(0)
-        inner = envelopes[channel, band, blank : kept - blank]
-        for phase in range(factor):
-            values = analytic[channel, blank * factor + phase :: factor]
+        for number in range(len(cuts)):
+            values = analytic[channel * len(cuts) + number]
+            for i in range(len(values)):
+                powers[i] = values[i].real * values[i].real + values[i].imag * values[i].imag
+            envelope = envelopes[channel, cuts[number, 0]]
+            envelope.fill(0)
+            inner = envelope[blank : kept - blank]
+            for phase in range(factor):
+                strided = powers[blank * factor + phase :: factor]
+                for i in range(len(inner)):
+                    inner[i] += strided[i]
+            scale = np.float32(1) / (_mean(inner) + TINY)
             for i in range(len(inner)):
-                inner[i] += values[i].real * values[i].real + values[i].imag * values[i].imag
-        scale = np.float32(1) / (_mean(inner) + TINY)
-        for i in range(len(inner)):
-            inner[i] = min(inner[i] * scale, HIGHEST_POWER)
-        mean = _mean(inner)
-        for i in range(len(inner)):
-            inner[i] -= mean
+                inner[i] = min(inner[i] * scale, HIGHEST_POWER)
+            mean = _mean(inner)
+            for i in range(len(inner)):
+                inner[i] -= mean
 
 
 @kernel
@@ -130,33 +172,3 @@ def _mean(values: Floats) -> np.float32:
     for i in range(len(values)):
         total += values[i]
     return np.float32(total / len(values))
-
-
-def power_spectra(segments: list[Floats], size: int, bins: int) -> Floats:
-    """The mean over segments of (rows, samples), by length, as (rows, bins). A tone gives its amplitude squared."""
-    samples = sum(segment.shape[1] for segment in segments)
-    total = np.zeros((len(segments[0]), min(bins, size // 2 + 1)), np.float32)
-    at_once = ROWS_AT_ONCE * max(CACHED_POINTS // size, 1)
-    for segment in segments:
-        window = _sine_window(segment.shape[1])
-        window *= 2 * size * math.sqrt(len(window) / samples) / float(window.sum())
-        for first in range(0, len(segment), at_once):
-            rows = slice(first, first + at_once)
-            total[rows] += np.abs(rfft(segment[rows] * window, size)[:, :bins]) ** 2
-    return total
-
-
-def noise_floor(power: Floats, block: int) -> Floats:
-    """The level between the lines of (rows, bins): a geometric mean over blocks, taken again without the peaks."""
-    rows, bins = power.shape
-    block = min(block, bins)
-    tiles = np.log(power[:, : bins // block * block].reshape(rows, -1, block)[:, :, ::2] + TINY)
-    level = np.exp(np.minimum(tiles, tiles.mean(axis=2, keepdims=True) + 1).mean(axis=2))
-    knots = np.concatenate([level[:, :1], level, level[:, -1:], level[:, -1:]], axis=1)[:, :, None]
-    ramps = np.diff(knots, axis=1) * np.linspace(0, 1, block, endpoint=False, dtype=np.float32)
-    ramps += knots[:, :-1]
-    return np.asarray(ramps.reshape(rows, -1)[:, block // 2 : block // 2 + bins])
-
-
-def _sine_window(length: int) -> Floats:
-    return np.asarray(np.sin(np.arange(0.5, length, dtype=np.float32) * np.float32(np.pi / length)))

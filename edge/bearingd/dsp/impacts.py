@@ -91,4 +91,4 @@ def impact_g(peaks_g: Floats, rms_g: float, turns: float) -> float:
     It is the median of the stretches' peaks, or on a slow shaft the one that is reached once a turn.
     """
     rank = max(min(int(turns), len(peaks_g) // 2), 1)
-    return max(float(peaks_g[-rank]) - math.sqrt(2) * rms_g, 0.0)
+    return max(float(peaks_g.item(-rank)) - math.sqrt(2) * rms_g, 0.0)

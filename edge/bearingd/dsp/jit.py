@@ -18,33 +18,35 @@ OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "arcp", "nsz"}, "e
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compiles on first use and caches on disk. The cache tracks only the defining file: keep callees in it.
 
-    A cache that is garbled or cannot be written costs the time to compile, and is never an error.
+    A cache that is garbled or cannot be written costs the time to compile, and is never an error. Arguments
+    are passed by position.
     """
-    compiled: Any = None
+    compiled: Any
+
+    def first_call(*args: Any) -> Any:
+        nonlocal compiled
+        compiled = numba.njit(function, cache=True, **OPTIONS)
+        return compiled(*args)
+
+    compiled = first_call
 
     @wraps(function)
-    def call(*args: P.args, **kwargs: P.kwargs) -> Any:
+    def call(*args: Any) -> Any:
         nonlocal compiled
         try:
-            if compiled is None:
-                compiled = numba.njit(function, cache=True, **OPTIONS)
-            return compiled(*args, **kwargs)
+            return compiled(*args)
         except Exception as error:  # unpickling a garbled file may raise anything
-            if not _has_code_for(compiled, (*args, *kwargs.values())):
+            if compiled is first_call or tuple(map(numba.typeof, args)) not in compiled.signatures:
                 compiled = _with_empty_cache(function)
             elif not isinstance(error, OSError):  # the kernel's own error, rather than a failure to save it
                 raise
         with suppress(OSError):  # saving failed, and the compiled code is in memory
-            return compiled(*args, **kwargs)
-        return compiled(*args, **kwargs)
+            return compiled(*args)
+        return compiled(*args)
 
     # Called from another kernel, the function is compiled into that one.
     overload(call, jit_options=OPTIONS, strict=False)(lambda *args, **kwargs: function)
     return cast(Callable[P, R], call)
-
-
-def _has_code_for(compiled: Any, arguments: tuple[object, ...]) -> bool:
-    return compiled is not None and tuple(map(numba.typeof, arguments)) in compiled.signatures
 
 
 def _with_empty_cache(function: Callable[..., Any]) -> Any:

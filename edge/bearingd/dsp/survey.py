@@ -1,8 +1,7 @@
 """The time-domain figures of a window, and the marks that a bad sensor or link leaves in it."""
 
-from typing import NamedTuple
-
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from bearingd.dsp.jit import kernel
@@ -13,7 +12,7 @@ RING_SAMPLES = 8  # a structure that was struck is still ringing this many sampl
 ALL_BUT_SIGN = 0x7FFFFFFF
 
 
-class Survey(NamedTuple):
+class Survey(Struct, frozen=True):
     """One channel. Everything but `mean_g` and `rail_g` is computed after removing the mean."""
 
     mean_g: float
@@ -105,6 +104,6 @@ def _survey(samples: Floats, table: NDArray[np.float64]) -> None:
 
 def survey(samples: Floats) -> list[Survey]:
     """For samples shaped (channels, samples)."""
-    table = np.empty((len(samples), len(Survey._fields)))
+    table = np.empty((len(samples), len(Survey.__struct_fields__)))
     _survey(samples, table)
-    return list(map(Survey._make, table.tolist()))
+    return [Survey(*row) for row in table.tolist()]

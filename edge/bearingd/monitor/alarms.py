@@ -20,7 +20,7 @@ OTHER_STATE = 0.25  # how much a symptom's absence counts while the machine work
 Symptoms = Mapping[str, Sequence[Symptom]]  # by detector. One that could not look is left out, and its alarms hold
 
 
-class Moment(NamedTuple):
+class Moment(Struct, frozen=True):
     time: str
     seconds: float  # what this window counts for in the delays
     state: int | None

@@ -1,8 +1,8 @@
 """What the assets of one machine share: its speed, whether it runs, and where a defect is strongest."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bearingd.config.asset import AssetConfig
@@ -14,7 +14,7 @@ SOURCES = ("signal", "tachometer", "vibration")  # best first
 SAME_SPEED = 0.04  # a belt slips, and pulleys are not quite their stated size
 
 
-class Vote(NamedTuple):
+class Vote(Struct, frozen=True):
     running: bool = False
     shaft: Shaft = Shaft()
     ratio: float = 1.0
@@ -41,15 +41,15 @@ class MachineLink:
 
     def running(self, own: bool) -> bool:
         """The machine runs if any of its bearings shows it. Call it every step, with False when there is no data."""
-        self._votes[self._index] = self._votes[self._index]._replace(running=True) if own else Vote()
-        return any(vote.running for vote in self._votes)
+        self._votes[self._index] = replace(self._votes[self._index], running=True) if own else Vote()
+        return own or any(vote.running for vote in self._votes)
 
     def speed(self, own: Shaft) -> Shaft:
         """The best source wins, then the speed that most assets found, then the first asset's."""
         mine = Vote(self._votes[self._index].running, own, self.drivetrain.ratio)
         self._votes[self._index] = mine
-        credible = [vote for vote in self._votes if vote.shaft.credible]
-        if not credible or len(self._votes) == 1:
+        is_alone = len(self._votes) == 1
+        if is_alone or not (credible := [vote for vote in self._votes if vote.shaft.credible]):
             return own
 
         def rank(vote: Vote) -> tuple[int, bool, int]:
@@ -59,7 +59,7 @@ class MachineLink:
         if own.source == best.shaft.source and own.held == best.shaft.held and mine.agrees(best):
             return own  # measured over this asset's own window, and after the belt's slip
         turns = best.shaft.turns and [each * mine.ratio / best.ratio for each in best.shaft.turns]
-        return best.shaft._replace(hz=best.machine_hz * mine.ratio, turns=turns)
+        return replace(best.shaft, hz=best.machine_hz * mine.ratio, turns=turns)
 
 
 def link_machines(machines: Sequence[MachineConfig], assets: Sequence[AssetConfig]) -> dict[str, MachineLink]:

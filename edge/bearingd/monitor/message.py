@@ -1,6 +1,6 @@
 """The last stage: what the others found, as a health message."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from bearingd.config.asset import AssetConfig
 from bearingd.messages import (
@@ -27,7 +27,7 @@ VELOCITY_CONDITIONS: tuple[VelocityCondition, ...] = ("ok", "warning", "alarm")
 NO_BANDWIDTH = Diagnosis("unknown", None, "low_bandwidth")
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True):
     """What the stages made of one window."""
 
     stamp: Stamp

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
+from msgspec.structs import replace
+
 from bearingd.config.asset import AssetConfig
 from bearingd.dsp.velocity import low_edge_hz
 from bearingd.errors import UserError, did_you_mean
@@ -13,7 +15,7 @@ from bearingd.monitor.baseline import usual
 from bearingd.monitor.baseline.states import Comparison, OperatingState, OperatingStates
 from bearingd.monitor.detectors import sensors
 from bearingd.monitor.detectors.defects import DefectDetector
-from bearingd.monitor.detectors.health_network import Weigher, weigher
+from bearingd.monitor.detectors.health_network import NetworkWeigher, Weigher
 from bearingd.monitor.detectors.stage import RELATIVE, Detection, Detectors
 from bearingd.monitor.detectors.symptom import SHAFT_KINDS
 from bearingd.monitor.detectors.szlmp import to_rise_db
@@ -52,7 +54,7 @@ class Monitor:
         self._asset = asset
         self._machine = machine or MachineLink()
         self._sensors = Sensors(feeds, asset.tachometer, models.band_reader)
-        self._weigh = weigh or weigher(models.health)
+        self._weigh = weigh or NetworkWeigher(models.health)
         self._operation = OperationStage(asset, self._machine)
         self._unsaved = migrated(saved, asset)
         saved = {**saved, **self._unsaved}
@@ -95,18 +97,18 @@ class Monitor:
         maintenance = self._state.maintenance_s > 0
         changes = self._count_down_maintenance(elapsed_s)
         if maintenance:
-            operation = operation._replace(channels={})
+            operation = replace(operation, channels={})
 
         may_learn = self._may_learn()
         comparison = self._compare(operation, operating, elapsed_s, may_learn)
-        if comparison:
+        if comparison and comparison.loose:
             operation = operation.without(comparison.loose, "loose")
-        detection = Detection({}, {}, {})
         if operation.channels:
             detection = self._detectors.detect(operation, comparison, elapsed_s, may_learn)
             changes += self._state.detectors.greasing.follow(operation.channels, elapsed_s)
             self._state.assessed_at = stamp.time
         else:
+            detection = Detection({}, {}, {})
             self._detectors.interrupt()
 
         number = comparison.state.number if comparison and comparison.exact else None
@@ -133,7 +135,7 @@ class Monitor:
         changes = [actions[command.command](command)]
         self._saved_verdict = None
         if self._last:
-            self._last = self._last._replace(maturity=self._states.maturity(self._judged_channels))
+            self._last = replace(self._last, maturity=self._states.maturity(self._judged_channels))
             changes += self._publish(self._last, 0.0)[1]
         return changes
 
@@ -166,7 +168,7 @@ class Monitor:
             self._sensors.feeds,
             self._detectors.limits,
             self._states.current,
-            last and last.operation,
+            last.operation if last else None,
             report and report.diagnosis.rpm,
         )
 

@@ -1,9 +1,9 @@
 """An exported DBN in onnxruntime, and what its metadata says that it expects."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -47,6 +47,7 @@ class Network:
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # a pool spins: 40% of a core against 0.5%
+        options.enable_mem_pattern = False  # planning the memory of so small a graph costs more than it saves
         options.log_severity_level = 4
         try:
             graph = path.read_bytes()
@@ -67,6 +68,13 @@ class Network:
         """Every output of the graph; the first is the network's own."""
         outputs: list[Floats] = self._session.run(self._outputs, {self._input: features})
         return outputs
+
+    def bind(self, features: Floats, outputs: Floats) -> Callable[[], None]:
+        """Gives a function that runs the graph from the one array into the other, at half the cost of `run`."""
+        binding = self._session.io_binding()
+        binding.bind_ortvalue_input(self._input, onnxruntime.OrtValue.ortvalue_from_numpy(features))
+        binding.bind_ortvalue_output(self._outputs[0], onnxruntime.OrtValue.ortvalue_from_numpy(outputs))
+        return partial(self._session.run_with_iobinding, binding)
 
     def require_fit(self, asset: str, feeds: Sequence[Feed]) -> None:
         channels, rate_hz = sum(len(feed.channels) for feed in feeds), self.info.rate_hz

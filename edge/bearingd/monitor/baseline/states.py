@@ -1,7 +1,6 @@
 """Operating states: which one a window belongs to, and when a window begins a new one."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -57,7 +56,7 @@ class Learning(Struct, kw_only=True):
     accepting: bool = False  # an operator has asked that the next steady windows become a state
 
 
-class Comparison(NamedTuple):
+class Comparison(Struct, frozen=True):
     state: OperatingState
     exact: bool  # else the state is the nearest one, standing in for a speed or load that has none
     deviations: dict[str, Deviation]  # of the channels that have finished learning and are not loose

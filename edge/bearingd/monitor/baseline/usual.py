@@ -1,7 +1,5 @@
 """What one channel usually shows in one operating state, and how a window deviates from that."""
 
-from typing import NamedTuple
-
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -34,7 +32,7 @@ def joined(levels: Floats, order_levels: Floats | None) -> Floats:
     return np.concatenate([levels, _NO_ORDERS if order_levels is None else order_levels])
 
 
-class Deviation(NamedTuple):
+class Deviation(Struct, frozen=True):
     """A window less its baseline, in dB."""
 
     evidence: Floats  # the health network's input: the bands' rises, then the quarters' rises of kurtosis, each sorted

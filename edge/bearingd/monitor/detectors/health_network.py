@@ -27,13 +27,23 @@ def plain_rule(evidence: Floats, fall_credit: float = FALL_CREDIT, impact_weight
     return np.asarray(rise - credit + bonus, np.float32)
 
 
-def weigher(network: Network) -> Weigher:
-    def weigh(evidence: Floats) -> Floats:
-        return np.asarray(network.run(evidence)[0] @ SCALE_DB, np.float32)
+class NetworkWeigher:
+    """The rise that the network expects. It belongs to one thread."""
 
-    rises = np.zeros((4, EVIDENCE), np.float32)
-    rises[:, :BANDS] = np.array([[0], [6], [12], [24]])
-    is_fit = network.info.inputs == EVIDENCE and network.run(rises)[0].shape[1] == len(SCALE_DB)
-    if not is_fit or not (np.diff(weigh(rises)) > 1).all():
-        raise ConfigError(f"the output of {network.path} does not rise with vibration: train it again")
-    return weigh
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._evidence = np.empty((0, EVIDENCE), np.float32)
+        rises = np.zeros((4, EVIDENCE), np.float32)
+        rises[:, :BANDS] = np.array([[0], [6], [12], [24]])
+        is_fit = network.info.inputs == EVIDENCE and network.run(rises)[0].shape[1] == len(SCALE_DB)
+        if not is_fit or not (np.diff(self(rises)) > 1).all():
+            raise ConfigError(f"the output of {network.path} does not rise with vibration: train it again")
+
+    def __call__(self, evidence: Floats) -> Floats:
+        if len(evidence) != len(self._evidence):
+            self._evidence = np.empty((len(evidence), EVIDENCE), np.float32)
+            self._probabilities = np.empty((len(evidence), len(SCALE_DB)), np.float32)
+            self._run = self._network.bind(self._evidence, self._probabilities)
+        self._evidence[:] = evidence
+        self._run()
+        return np.asarray(self._probabilities.dot(SCALE_DB))

@@ -52,6 +52,9 @@ class Masking:
                 if max(bursts_db, hiss_db) > 0:
                     self.masks[name] = "flow" if bursts_db > hiss_db else "lubrication"
 
+    def forget_state(self, state: int) -> None:
+        self._margins_db = {key: margins for key, margins in self._margins_db.items() if key[0] != state}
+
     def _hiss_db(self, levels: Floats, usual: Floats) -> float:
         """Strikes are sharpest in the top quarter, so a smooth rise that is greatest there is not theirs.
 

@@ -1,7 +1,7 @@
 """How far each channel has risen over its baseline, and for long enough: the health DBN, then SZLMP's floor."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -19,7 +19,7 @@ KNOCKING_SHARE = 0.5
 MEASURES = 9
 
 
-class Rise(NamedTuple):
+class Rise(Struct, frozen=True):
     """One channel at the end of a slot. Each figure is the lowest of the persistence time, in dB over the baseline."""
 
     channel: str
@@ -106,7 +106,8 @@ class RiseTracker:
                 course = slow.level_db, slow.is_away, has_stayed
                 rate_hz = channels[name].rate_hz
                 bands_hz = band_hz(rate_hz, each.band), band_hz(rate_hz, each.tone_band)
-                rises.append(Rise._make((name, *floor, bursts[6], *course, closed[1], *bands_hz)))
+                figures: tuple[Any, ...] = *floor, bursts[6], *course, closed[1], *bands_hz
+                rises.append(Rise(name, *figures))
         return levels_db, rises
 
     def restart(self, channel: str, at_least_db: float) -> None:

@@ -2,6 +2,8 @@
 
 import math
 
+from msgspec.structs import replace
+
 from bearingd.monitor.detectors import gear, looseness, misalignment, unbalance
 from bearingd.monitor.detectors.shaft_view import ShaftView, dominant_orders
 from bearingd.monitor.detectors.symptom import SHAFT_KINDS, Symptom
@@ -22,7 +24,7 @@ def unexplained_rise(view: ShaftView) -> Symptom | None:
     excess = view.worst
     if excess is None or not excess.is_rise or not dominant_orders(view, excess.channel):
         return None
-    return view.symptom("vibration", excess, ADVICE, ", in no clear pattern")._replace(explained_by=SHAFT_KINDS)
+    return replace(view.symptom("vibration", excess, ADVICE, ", in no clear pattern"), explained_by=SHAFT_KINDS)
 
 
 def knocking_share(view: ShaftView, channel: str) -> float:

@@ -2,23 +2,24 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from msgspec import Struct, field
 
 from bearingd.config.asset import AssetConfig
 from bearingd.config.machine import Drivetrain
 from bearingd.dsp.impacts import impact_g
-from bearingd.messages import DEFECTS, FindingKind, RemainingLife, Zone
+from bearingd.messages import FindingKind, RemainingLife, Zone
 from bearingd.monitor.baseline.states import STEADY_WINDOWS, Comparison
 from bearingd.monitor.baseline.usual import ORDERS
-from bearingd.monitor.detectors import flow, lubrication, shaft, shaft_view, vibration, wear
+from bearingd.monitor.detectors import lubrication, shaft, shaft_view, vibration, wear
+from bearingd.monitor.detectors.cause import Circumstances, other_cause
 from bearingd.monitor.detectors.defects import DefectDetector, DefectReport
 from bearingd.monitor.detectors.health_network import Weigher
 from bearingd.monitor.detectors.life import Trend
 from bearingd.monitor.detectors.limits import Limits
-from bearingd.monitor.detectors.masking import Mask, Masking
-from bearingd.monitor.detectors.rise import AWAY_DB, BACK_DB, KNOCKING_SHARE, Rise, RiseTracker, SlowRise
+from bearingd.monitor.detectors.masking import Masking
+from bearingd.monitor.detectors.rise import AWAY_DB, BACK_DB, KNOCKING_SHARE, RiseTracker, SlowRise
 from bearingd.monitor.detectors.shaft_view import ShaftView, dominant_orders
 from bearingd.monitor.detectors.symptom import NEVER, SHAFT_KINDS, Symptom
 from bearingd.monitor.detectors.szlmp import FEWEST_SLOTS, Floor
@@ -41,7 +42,7 @@ class DetectorState(Struct, kw_only=True):
     trend: Trend = field(default_factory=Trend)
 
 
-class Detection(NamedTuple):
+class Detection(Struct, frozen=True):
     symptoms: dict[str, Sequence[Symptom]]  # by detector
     levels_db: dict[str, float]  # the health network's output for each channel
     impacts_g: dict[str, float]
@@ -110,19 +111,18 @@ class Detectors:
         learning = bool(comparison and comparison.learning and may_learn)
         report = self._defects.update(segments, operation.shaft, elapsed_s, state, learning, self._has_stepped)
         self._has_stepped = False
-        has_strikes = report.diagnosis.fault in (*DEFECTS, "unidentified")
         clipping = any(operation.measurement.qualities[name] == "clipped" for name in channels)
-        symptoms["defects"] = self._defect_symptoms(report, has_strikes, clipping)
+        symptoms["defects"] = self._defect_symptoms(report, clipping)
 
         impacts_g = {
             name: impact_g(each.peaks_g, each.survey.rms_g, each.seconds * (hz or len(each.peaks_g)))
             for name, each in channels.items()
         }
-        symptoms["impacts"] = self.limits.impacts(impacts_g, hz and 60 * hz, has_strikes)
+        symptoms["impacts"] = self.limits.impacts(impacts_g, hz and 60 * hz, report.has_strikes)
         levels_db: dict[str, float] = {}
         if comparison:
             symptoms["severe"] = self._severe.detect(comparison)
-            levels_db = self._follow_rises(operation, comparison, view, has_strikes, symptoms, elapsed_s)
+            levels_db = self._follow_rises(operation, comparison, view, report, symptoms, elapsed_s)
             if self._masking.masks and not symptoms["defects"]:
                 del symptoms["defects"]  # strikes that are drowned have not gone
             if self._rise_symptoms:
@@ -143,6 +143,7 @@ class Detectors:
 
     def _forget_state(self, number: int) -> None:
         self._rises.forget_state(number)
+        self._masking.forget_state(number)
         self._raised_windows.pop(number, None)
         if self._defects:
             self._defects.forget(number)
@@ -186,14 +187,14 @@ class Detectors:
         self._state.zone = self.limits.zone(sorted(self._velocities_mm_s)[len(self._velocities_mm_s) // 2])
         return self.limits.velocity(channel, mm_s, lambda: dominant_orders(view, channel))
 
-    def _defect_symptoms(self, report: DefectReport, has_strikes: bool, clipping: bool) -> list[Symptom]:
+    def _defect_symptoms(self, report: DefectReport, clipping: bool) -> list[Symptom]:
         """Strikes that clip the sensor are beyond its range, and so an alarm."""
         fault = report.diagnosis.fault
         if fault == "normal":
             self._state.accepted = None
         if fault in ("normal", "unknown", self._state.accepted):
             return []
-        if not has_strikes:
+        if not report.has_strikes:
             return [Symptom(SITE_KINDS.get(fault, "vibration"), 0.0, NEVER, report.reason, vibration.ADVICE, "", True)]
         advice = wear.ALARM_ADVICE if clipping else wear.WARNING_ADVICE
         reason = report.reason + (", clipping the sensor" if clipping else "")
@@ -204,11 +205,11 @@ class Detectors:
         operation: Operation,
         comparison: Comparison,
         view: ShaftView,
-        has_strikes: bool,
+        report: DefectReport,
         found: Mapping[str, Sequence[Symptom]],
         elapsed_s: float,
     ) -> dict[str, float]:
-        """`found` has the symptoms so far. A machine that a shaft's trouble shakes hard rattles in every band."""
+        """`found` has the symptoms so far."""
         self._unshaken_s += elapsed_s
         if any(each.kind in SHAFT_KINDS and each.alarm_db >= 0 for each in found.get("shaft", ())):
             self._unshaken_s = 0.0
@@ -227,24 +228,22 @@ class Detectors:
         self._note_step(state, max(levels_db.values(), default=0.0))
         self._masking.update(operation, comparison, elapsed_s)
         for rise in rises:
-            is_in_step = shaft.in_step_share(view, rise.channel) >= KNOCKING_SHARE
-            mask = None if is_in_step else self._masking.masks.get(rise.channel)
-            is_rattle = is_shaken and not has_strikes
-            can_time_strikes = not operation.channels[rise.channel].is_brief
-            worn = self._state.wear.setdefault(rise.channel, Wear())
-            is_damage = not (mask or is_rattle) and wear.is_damage(
-                rise, worn, self._rise_limits, has_strikes, can_time_strikes
+            worn = self._state.wear.get(rise.channel) or self._state.wear.setdefault(rise.channel, Wear())
+            known = Circumstances(
+                has_strikes=report.has_strikes,
+                strikes_were_sought=report.looked,
+                can_time_strikes=not operation.channels[rise.channel].is_brief,
+                is_worn=worn.held_db >= self._rise_limits.warning_db,
+                is_in_step=shaft.in_step_share(view, rise.channel) >= KNOCKING_SHARE,
+                is_shaken=is_shaken,
+                mask=self._masking.masks.get(rise.channel),
             )
-            if is_damage:
-                worn.hold(rise, state, has_strikes)
+            symptom = other_cause(rise, known, self._rise_limits)
+            self._rise_symptoms[rise.channel] = [symptom] if symptom else []
+            if symptom is None:
+                worn.hold(rise, state, report.has_strikes)
             if comparison.exact:
                 worn.withdraw(rise, state, self._rise_limits, wait_s, is_knocked=bool(found["impacts"]))
-            if is_damage:
-                self._rise_symptoms[rise.channel] = []
-            elif is_rattle or is_in_step or not (self.report and self.report.looked):
-                self._rise_symptoms[rise.channel] = [vibration.symptom(rise, self._rise_limits.warning_db)]
-            else:
-                self._rise_symptoms[rise.channel] = [self._other_cause(rise, mask, has_strikes)]
         if rises and self._asset.remaining_life:
             worst = max(rises, key=lambda rise: rise.level_db)
             if self._state.trend.add(worst.level_db, worst.seconds, comparison.exact):
@@ -260,14 +259,3 @@ class Detectors:
         elif level_db >= self._rise_limits.warning_db:
             self._raised_windows[state] = self._raised_windows.get(state, 0) + 1
             self._has_stepped = self._raised_windows[state] == STEADY_WINDOWS
-
-    def _other_cause(self, rise: Rise, mask: Mask | None, has_strikes: bool) -> Symptom:
-        """A name that only the want of strikes suggests gives way as soon as a defect is found."""
-        warning_db = self._rise_limits.warning_db
-        if mask:
-            return (flow.symptom if mask == "flow" else lubrication.symptom)(rise, warning_db, has_strikes)
-        if flow.is_flow(rise):
-            return flow.symptom(rise, warning_db, False)._replace(explained_by=("bearing",))
-        if rise.level_db >= rise.tone_db and lubrication.is_dry(rise):
-            return lubrication.symptom(rise, warning_db, False)._replace(explained_by=("bearing", "flow"))
-        return vibration.symptom(rise, warning_db)

@@ -1,7 +1,8 @@
 """What a detector returns."""
 
 import math
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from bearingd.messages import Cause, FindingKind
 
@@ -11,7 +12,7 @@ SHAFT_KINDS: tuple[FindingKind, ...] = ("unbalance", "misalignment", "looseness"
 NAMED_KINDS: tuple[FindingKind, ...] = ("bearing", "lubrication", "flow", *SHAFT_KINDS)
 
 
-class Symptom(NamedTuple):
+class Symptom(Struct, frozen=True, array_like=True):
     """One measure against its limits, now. Detectors do not debounce: the alarms do."""
 
     kind: FindingKind

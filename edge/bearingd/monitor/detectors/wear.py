@@ -1,15 +1,13 @@
 """Wear: the part of a rise that is the bearing's. It is held, since damage does not heal when a spall wears smooth."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from bearingd.config.asset import AssetConfig
 from bearingd.messages import Cause
-from bearingd.monitor.baseline.states import IDLING_DB, LOAD_DB
+from bearingd.monitor.baseline.states import IDLING_DB
 from bearingd.monitor.baseline.usual import FEWEST_WINDOWS
-from bearingd.monitor.detectors.flow import is_flow
 from bearingd.monitor.detectors.rise import AWAY_DB, BACK_DB, IMPACTS_DB, Rise
 from bearingd.monitor.detectors.symptom import Symptom
 from bearingd.monitor.detectors.szlmp import to_rise_db
@@ -23,7 +21,7 @@ ALARM_ADVICE = (
 )
 
 
-class RiseLimits(NamedTuple):
+class RiseLimits(Struct, frozen=True):
     warning_db: float
     alarm_db: float
 
@@ -34,9 +32,7 @@ class RiseLimits(NamedTuple):
 
 class Wear(Struct, kw_only=True):
     held_db: float = 0.0  # the rise that `hi` stands for
-    lasting_db: float = (
-        0.0  # the part of it that grew slowly or lasted a day, to which an excursion on top of it falls back
-    )
+    lasting_db: float = 0.0  # the part that grew slowly or lasted a day, to which an excursion falls back
     before_db: float = 0.0  # the slow rise when the damage first showed
     calm_s: float = 0.0
     seen_in: int | None = None  # the operating state
@@ -73,21 +69,6 @@ class Wear(Struct, kw_only=True):
         if self.calm_s >= wait_s:
             self.held_db = self.lasting_db = target_db
             self.calm_s = 0.0
-
-
-def is_damage(rise: Rise, wear: Wear, limits: RiseLimits, has_strikes: bool, can_time_strikes: bool) -> bool:
-    """Whether a rise is the bearing's. `can_time_strikes` is False in snapshots too short to show a rhythm."""
-    if has_strikes or (rise.median_db >= LOAD_DB and not rise.is_knocking):
-        return True
-    if rise.is_knocking or (can_time_strikes and is_flow(rise)):
-        return False
-    if wear.held_db >= limits.warning_db:
-        return True
-    is_high = rise.level_db >= limits.alarm_db
-    if can_time_strikes:
-        may_be_onset = rise.wide_impacts_db >= IMPACTS_DB and rise.top_db < limits.alarm_db  # of knocks or bubbles
-        return rise.has_impacts and is_high and not may_be_onset
-    return rise.has_impacts or (is_high and rise.bursts_db >= IMPACTS_DB)
 
 
 def detect(wears: Mapping[str, Wear], limits: RiseLimits, clipping: bool) -> list[Symptom]:

@@ -1,10 +1,10 @@
 """Windows in; each channel's figures, levels and quality out."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bearingd.config.asset import TachometerConfig
 from bearingd.dsp.impacts import stretches
@@ -22,7 +22,7 @@ BRIEF_S = 0.5  # a shorter window holds too few strikes to show whether they are
 MEASURABLE = ("good", "clipped")
 
 
-class Channel(NamedTuple):
+class Channel(Struct, frozen=True):
     """One window of a sensor whose samples can be measured."""
 
     survey: Survey
@@ -37,7 +37,7 @@ class Channel(NamedTuple):
         return self.seconds < BRIEF_S
 
 
-class Measurement(NamedTuple):
+class Measurement(Struct, frozen=True):
     qualities: dict[str, Quality]  # of every channel
     channels: dict[str, Channel]  # those that could be measured
     segments: list[Segment]
@@ -47,7 +47,7 @@ class Measurement(NamedTuple):
         return {name: channel for name, channel in self.channels.items() if self.qualities[name] in MEASURABLE}
 
     def with_faults(self, names: Collection[str], quality: Quality) -> "Measurement":
-        return self._replace(qualities=self.qualities | dict.fromkeys(names, quality)) if names else self
+        return replace(self, qualities=self.qualities | dict.fromkeys(names, quality)) if names else self
 
 
 def measure(
@@ -128,16 +128,16 @@ class Continuity:
 
     def select(self, segments: Sequence[Segment], channels: Collection[str]) -> list[Segment]:
         selected = []
+        before, self._before = self._before, set()
         for part in segments:
-            rows = [row for row, name in enumerate(part.channels) if name in channels]
-            if not rows:
+            if not all(map(channels.__contains__, part.channels)):
+                part = part.only([row for row, name in enumerate(part.channels) if name in channels])
+            if not part.channels:
                 continue
-            if len(rows) < len(part.channels):
-                part = part.only(rows)
-            if part.follows and part.channels not in self._before:
+            if part.follows and part.channels not in before:
                 part = replace(part, follows=False)
             selected.append(part)
-        self._before = {part.channels for part in selected}
+            self._before.add(part.channels)
         return selected
 
     def interrupt(self) -> None:

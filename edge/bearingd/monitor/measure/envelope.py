@@ -1,17 +1,16 @@
 """Envelopes of a window's bands, from the spectrum that it already has."""
 
-from typing import NamedTuple
-
 import numpy as np
+from msgspec import Struct
 
-from bearingd.dsp.fourier import fast_rows, rfft
+from bearingd.dsp.fourier import fast_rows, ifft, rfft
 from bearingd.dsp.jit import kernel
 from bearingd.samples import Complexes, Floats
 
 ENVELOPE_BANDS = 4
 
 
-class Modulation(NamedTuple):
+class Modulation(Struct, frozen=True):
     """The envelopes of all bands but the lowest, where the shaft's own tones beat. Bin 0 of each spectrum is empty."""
 
     envelopes: Floats  # (channels, points): each channel's bands, summed
@@ -30,7 +29,7 @@ def band_envelopes(spectrum: Complexes) -> Floats:
     """The squared envelope of each of the equal bands from 0 Hz to half the rate, as (channels, bands, points)."""
     points = (spectrum.shape[1] - 1) // ENVELOPE_BANDS
     shape = len(spectrum), ENVELOPE_BANDS, points
-    analytic = np.fft.ifft(spectrum[:, 1 : 1 + points * ENVELOPE_BANDS].reshape(shape))
+    analytic = ifft(spectrum[:, 1 : 1 + points * ENVELOPE_BANDS].reshape(shape))
     envelopes = np.empty(shape, np.float32)
     _squared(analytic, 4.0 * points**2, envelopes)
     return envelopes

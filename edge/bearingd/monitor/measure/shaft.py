@@ -1,14 +1,15 @@
 """How the shaft turned during a window."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from bearingd.messages import RpmSource
 
 TURN_POINTS = 17  # enough to draw the angle of a shaft that is changing speed
 
 
-class Shaft(NamedTuple):
+class Shaft(Struct, frozen=True):
     """A `nominal` speed is not credible: it is the nameplate's, given because nothing better was found."""
 
     hz: float | None = None  # the mean over the window

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from bearingd.dsp.jit import kernel
@@ -41,7 +41,7 @@ IS_STRUCK = 3  # 1 if the envelope has it too, about as tall
 COLUMNS = 4
 
 
-class Lines(NamedTuple):
+class Lines(Struct, frozen=True):
     table: Doubles  # (lines, COLUMNS)
     bin_hz: float
 
@@ -171,12 +171,12 @@ class Comb:
         """For each speed: what its tones earn, and its whole score."""
         tones = np.empty(len(self.speeds_hz), np.float32)
         scores = np.empty(len(self.speeds_hz), np.float32)
-        _score(*lines, self._origin_hz, self._shifts, self._weights, tones, scores)
+        _score(lines.table, lines.bin_hz, self._origin_hz, self._shifts, self._weights, tones, scores)
         return tones, scores
 
     def fit(self, lines: Lines, index: int) -> float:
         """The speed, near one of the candidates, that its lines agree on, by least squares."""
-        return _fit(*lines, self._fitted_orders, float(self.speeds_hz[index]))
+        return _fit(lines.table, lines.bin_hz, self._fitted_orders, float(self.speeds_hz[index]))
 
 
 @kernel

@@ -61,7 +61,8 @@ class _Record(NamedTuple):
 
 def velocity_at_mm_s(levels: Floats | None, harmonic: int) -> float | None:
     """For the message's `velocity_1x_mm_s` and `velocity_2x_mm_s`."""
-    return None if levels is None or math.isnan(levels[harmonic]) else float(10 ** (levels[harmonic] / 20))
+    level_db: float = math.nan if levels is None else levels.item(harmonic)
+    return None if math.isnan(level_db) else 10 ** (level_db / 20)
 
 
 class OrderMeter:
@@ -170,7 +171,7 @@ class _Device:
 
         Until they are averaged, the places of the shares hold the wholes.
         """
-        envelope, spectra, _ = segment.modulation
+        envelope, spectra = segment.modulation.envelopes, segment.modulation.spectra
         top_hz = STRIKE_HARMONICS * hz * self._fastest_first[0][1].order
         power = hann_power(spectra, int(top_hz * segment.seconds) + 16)
         long = window = _Record(power, 1 / segment.seconds, spread, hz)

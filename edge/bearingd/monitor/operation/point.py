@@ -1,7 +1,8 @@
 """The speed and load that a machine works at, and how much louder a change of them may make it."""
 
 import math
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from bearingd.config.asset import AssetConfig
 
@@ -10,14 +11,14 @@ SPEED_LAW_DB = 60.0  # a decade: rolling and flow noise grow with up to the cube
 LOAD_STEP_DB = 3.0
 
 
-class Allowance(NamedTuple):
+class Allowance(Struct, frozen=True):
     """What a sound machine may add to the levels that it had at another speed or load."""
 
     level_db: float = 0.0
     impacts_db: float = 0.0  # the same knocks, further apart, have a higher kurtosis
 
 
-class OperatingPoint(NamedTuple):
+class OperatingPoint(Struct, frozen=True, array_like=True):
     """None is not known, and matches any value."""
 
     rpm: float | None = None

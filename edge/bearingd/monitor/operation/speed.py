@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from bearingd.dsp.jit import kernel
@@ -37,7 +37,7 @@ HELD_WINDOWS = 3  # a speed outlasts its lines by this many, since a quick chang
 _TIMES = [point / (TURN_POINTS - 1) for point in range(TURN_POINTS)]
 
 
-class _Search(NamedTuple):
+class _Search(Struct, frozen=True):
     """One window's evidence."""
 
     scores: Floats  # for each of the comb's speeds
@@ -45,7 +45,7 @@ class _Search(NamedTuple):
     best_record: NDArray[np.int8]  # for each speed: the one that gave its score
 
     def lines(self, index: int) -> Lines:
-        return self.records[self.best_record[index]]
+        return self.records[int(self.best_record[index])]
 
 
 class SpeedTracker:

@@ -1,7 +1,9 @@
 """The operation stage as a whole: a measurement in; the status, the shaft and the channels to judge out."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from bearingd.config.asset import AssetConfig
 from bearingd.messages import Operating, Quality, Status
@@ -27,7 +29,7 @@ from bearingd.monitor.operation.tachometer import Pulses
 from bearingd.samples import Floats, Window
 
 
-class Operation(NamedTuple):
+class Operation(Struct, frozen=True):
     measurement: Measurement  # with the faults that only a comparison of channels shows
     status: Status
     told_running: bool | None  # by a signal or a tachometer
@@ -40,7 +42,7 @@ class Operation(NamedTuple):
 
     def without(self, names: Collection[str], quality: Quality) -> "Operation":
         channels = {name: channel for name, channel in self.channels.items() if name not in names}
-        return self._replace(measurement=self.measurement.with_faults(names, quality), channels=channels)
+        return replace(self, measurement=self.measurement.with_faults(names, quality), channels=channels)
 
 
 class OperationStage:

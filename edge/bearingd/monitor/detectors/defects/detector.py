@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from bearingd.bearings import Bearing
 from bearingd.dsp import tao
-from bearingd.dsp.envelope import demodulate
 from bearingd.messages import Diagnosis
 from bearingd.monitor.detectors.defects.analysis import EnvelopeAnalysis, Setup
 from bearingd.monitor.detectors.defects.belief import choose_fault, fault_probabilities
@@ -20,7 +19,7 @@ from bearingd.monitor.detectors.defects.diagnoser import Conclusion, Diagnoser
 from bearingd.monitor.detectors.defects.evidence import LineAmplitudes, line_amplitudes_g
 from bearingd.monitor.detectors.defects.families import FAULTS, UNIDENTIFIED
 from bearingd.monitor.detectors.defects.odds import Odds, weigh
-from bearingd.monitor.detectors.defects.record import LEAST_TURNS, Record
+from bearingd.monitor.detectors.defects.record import LEAST_TURNS, Record, load_kernels
 from bearingd.monitor.detectors.defects.site import SiteClassifier
 from bearingd.monitor.detectors.defects.stored import FIRST_RELEASE_PART, PART, USUAL_PART, Stored
 from bearingd.monitor.detectors.defects.usual import LEAST_RECORDS, MOST_RECORDS, UsualSpectrum
@@ -45,6 +44,11 @@ class DefectReport(NamedTuple):
     reason: str = ""  # what was measured; empty unless there is a fault
     line_g: Mapping[str, LineAmplitudes] = {}  # by channel
     looked: bool = True  # whether enough has been analysed since the vibration changed to rule out steady strikes
+
+    @property
+    def has_strikes(self) -> bool:
+        """Named or not. A site model's own label is none."""
+        return self.diagnosis.fault in FAULTS
 
 
 @dataclass
@@ -116,7 +120,7 @@ class DefectDetector:
         self._joined = False
 
     def warm_up(self) -> None:
-        demodulate(np.zeros((1, 1024), np.float32), 10000.0, 1000)
+        load_kernels()
         if self._site:
             tao.statistics(np.zeros((1, 2), np.float32), 2)
 

@@ -34,11 +34,10 @@ def cited_lines(search: FamilySearch, family: Family) -> tuple[tuple[Evidence, .
     near = np.minimum(bins[bins > 0, None] + np.arange(-1, 2), len(spectra.raw) - 1)
     if not len(near):
         return (), None
-    heights = spectra.heights[near].max(axis=1)
-    weights = np.where(np.arange(heights.shape[1]) < spectra.whitened, 1, (1 + PLAIN_WEIGHT) / 2)
+    weights = np.where(np.arange(len(spectra.power)) < spectra.whitened, 1, (1 + PLAIN_WEIGHT) / 2)
     weights[spectra.whitened - 1] = 0  # the mean of all channels has no name
     view = int((search.heights[near].max(axis=1).sum(axis=0) * weights).argmax())
-    found = near[np.arange(len(near)), spectra.heights[near, view].argmax(axis=1)]
+    found = near[np.arange(len(near)), spectra.ratios(view, near).argmax(axis=1)]
     ratios = spectra.power[:, found] / spectra.floor[:, found]
     lines = [
         Evidence(

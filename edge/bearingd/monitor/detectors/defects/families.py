@@ -68,7 +68,7 @@ class FamilySearch:
         self.spectra = spectra
         self.speed = speed
         self.turns = spectra.seconds * speed.hz
-        self.heights = spectra.heights.copy()
+        self.heights = spectra.heights()
         self.tallest = spectra.tallest[:, 0].copy()  # in any whitened view
         self._tallest_plain = spectra.tallest[:, 1].copy()
         self._remove_shaft()

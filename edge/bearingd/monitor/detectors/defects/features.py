@@ -8,7 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from bearingd.dsp.envelope import TINY, fast_length
+from bearingd.dsp.envelope import fast_length
+from bearingd.dsp.spectra import TINY
 from bearingd.monitor.detectors.defects.families import FAULTS, HARMONICS, Family, FamilySearch
 from bearingd.monitor.detectors.defects.record import LEAST_BINS_AN_ORDER, NOISE_HEIGHT
 from bearingd.monitor.detectors.defects.speed import distance_hz, mains_distance
@@ -74,6 +75,8 @@ class Describer:
         self._record = self._describe_record()
         self._echoes = {family: self._describe_echoes(family.defect.order) for family in families}
         self._deepest = {family: self._describe_depths(family) for family in families}
+        self._mean_depths = {family: (deepest[:, 0] + deepest[:, 1]) / 2 for family, deepest in self._deepest.items()}
+        self._mean_heights = {family: self._mean_height(family) for family in families}
 
     def features(self, family: Family) -> Floats:
         order = family.rate_hz / self._shaft_hz
@@ -94,7 +97,7 @@ class Describer:
 
     def _describe_record(self) -> list[float]:
         spectra, search = self._spectra, self._search
-        synchronous = spectra.heights[spectra.bins(self._shaft_hz * np.arange(1, 9)), : spectra.whitened].max(axis=1)
+        synchronous = spectra.tallest[spectra.bins(self._shaft_hz * np.arange(1, 9)), 0]
         mean_view = search.heights[: round(TOP_ORDER * self._shaft_hz / spectra.bin_hz), self._mean_view]
         return [
             *np.log([search.turns, spectra.runs, spectra.whitened]),
@@ -133,10 +136,10 @@ class Describer:
             for other in self._deepest
             if other.defect.fault != "cage" and abs(other.rate_hz / family.rate_hz - 1) > SAME_RATE
         ]
-        depths = np.max([self._deepest[other].mean(axis=1) for other in rivals] or [np.log([SHALLOWEST] * 3)], axis=0)
+        depths = np.max([self._mean_depths[other] for other in rivals] or [np.log([SHALLOWEST] * 3)], axis=0)
         return [
-            *(self._deepest[family].mean(axis=1) - depths),
-            self._mean_height(family) - max(map(self._mean_height, rivals), default=NOISE_HEIGHT),
+            *(self._mean_depths[family] - depths),
+            self._mean_heights[family] - max((self._mean_heights[other] for other in rivals), default=NOISE_HEIGHT),
             max((self._echoes[other][0] for other in rivals), default=0.0),
         ]
 

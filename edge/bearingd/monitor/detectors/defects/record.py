@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bearingd.dsp.envelope import TINY, Demodulated, demodulate, fast_length, noise_floor, power_spectra
+from bearingd.dsp.envelope import Demodulated, demodulate, fast_length
+from bearingd.dsp.jit import kernel
+from bearingd.dsp.spectra import TINY, noise_floor, power_spectra
 from bearingd.monitor.measure.segment import Segment
 from bearingd.monitor.measure.shaft import Shaft
 from bearingd.samples import Floats
@@ -25,6 +28,9 @@ LEAST_BINS_AN_ORDER = 24  # short snapshots are padded to this
 FLOOR_CELLS = 24  # the floor is estimated over an order, or this many cells of resolution if that is wider
 PLAIN_FLOOR = np.float32(0.04**2)  # tones beat in a plain envelope with no noise under them: shallow beats count little
 NOISE_HEIGHT = 1.5  # what the tallest of a few bins of noise reaches
+SPEEDS_A_PIECE = 8
+
+_MIDDLES = (np.arange(SPEEDS_A_PIECE) + 0.5) / SPEEDS_A_PIECE
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,6 @@ class Spectra:
     ln(1 + power / floor). If the speed moved, frequencies are those at the record's mean speed.
     """
 
-    heights: Floats  # (bins, views); bin 0 is empty
     tallest: Floats  # (bins, 2): the greatest height in any whitened view, and in any plain one
     power: Floats  # (views, bins): the squared depth of modulation
     floor: Floats  # (views, bins): the same between the lines
@@ -54,13 +59,71 @@ class Spectra:
 
     def bins(self, hz: ArrayLike) -> NDArray[np.intp]:
         """A frequency that is out of range gets bin 0."""
-        bins = np.rint(np.abs(hz) / self.bin_hz).astype(np.intp)
-        bins *= bins < len(self.raw)
+        frequencies = np.asarray(hz, np.float64)
+        bins = np.empty(frequencies.shape, np.intp)
+        _nearest_bins(frequencies.ravel(), self.bin_hz, len(self.raw), bins.ravel())
         return bins
+
+    def heights(self) -> Floats:
+        """A new array, shaped (bins, views). Bin 0 is empty."""
+        ratios = np.empty(self.power.shape[::-1], np.float32)
+        _transposed_ratios(self.power, self.floor, self.whitened, ratios)
+        return np.log1p(ratios, out=ratios)
+
+    def ratios(self, view: int, bins: NDArray[np.intp]) -> Floats:
+        """Of the power to the floor that heights are measured from."""
+        return np.asarray(self.power[view, bins] / (self.floor[view, bins] + PLAIN_FLOOR * (view >= self.whitened)))
 
     def views_by_channel(self) -> dict[str, NDArray[np.intp]]:
         names = np.array(self.channels)
         return {name: np.flatnonzero(names == name) for name in dict.fromkeys(self.channels) if name}
+
+
+@kernel
+def _nearest_bins(hz: NDArray[np.float64], bin_hz: float, count: int, bins: NDArray[np.intp]) -> None:
+    for i in range(len(hz)):
+        nearest = np.rint(abs(hz[i]) / bin_hz)
+        bins[i] = int(nearest) if nearest < count else 0
+
+
+@kernel
+def _transposed_ratios(power: Floats, floor: Floats, whitened: int, ratios: Floats) -> None:
+    block = np.empty((len(power), 128), np.float32)  # few enough bins that all their views stay in the cache
+    for first in range(0, power.shape[1], block.shape[1]):
+        targets = ratios[first : first + block.shape[1]]
+        for view in range(len(power)):
+            powers, floors = power[view, first:], floor[view, first:]
+            added = PLAIN_FLOOR if view >= whitened else np.float32(0)
+            for i in range(len(targets)):
+                block[view, i] = powers[i] / (floors[i] + added)
+        for i in range(len(targets)):
+            for view in range(len(power)):
+                targets[i, view] = block[view, i]
+    ratios[0].fill(0)
+
+
+@kernel
+def _raise_to_ratios(power: Floats, floor: Floats, added: float, highest: Floats) -> None:
+    for row in range(len(power)):
+        for i in range(1, len(highest)):
+            highest[i] = max(highest[i], power[row, i] / (floor[row, i] + np.float32(added)))
+
+
+def _tallest(power: Floats, floor: Floats, added_floor: float = 0.0) -> Floats:
+    """The greatest height in any row."""
+    ratios = np.zeros(power.shape[1], np.float32)
+    _raise_to_ratios(power, floor, added_floor, ratios)
+    return np.log1p(ratios, out=ratios)
+
+
+def load_kernels() -> None:
+    """Or compiles them, so that no record has to."""
+    rows = demodulate(np.zeros((1, 1024), np.float32), 10000.0, 1000).low
+    power = power_spectra([_resampled(rows, np.ones(rows.shape[1]))], 128, 64)
+    floor = noise_floor(power, 8)
+    _tallest(power, floor)
+    _nearest_bins(np.zeros(1), 1.0, 1, np.empty(1, np.intp))
+    _transposed_ratios(power, floor, 1, np.empty(power.shape[::-1], np.float32))
 
 
 def is_measured(shaft: Shaft) -> bool:
@@ -74,9 +137,9 @@ def long_enough(samples: int, speed_hz: float, rate_hz: float) -> bool:
 
 
 class _Piece(NamedTuple):
-    """A second or less. The rows are the views of `Spectra`, and then each channel's own signal."""
+    """A second or less."""
 
-    rows: Floats
+    points: slice  # its place in the record
     power_g2: Floats
     follows: bool
     speeds_hz: NDArray[np.float64] | None  # evenly spaced over the piece
@@ -95,6 +158,7 @@ class Record:
         self._rate_hz = min(segment.rate_hz for segment in segments)
         self._envelope_hz = min(fast_length(math.ceil(2 * top_hz)), self._rate_hz // 4)
         self._full_s = min(max(FULL_TURNS / expected_hz, SHORTEST_S), LONGEST_S, MOST_POINTS / self._envelope_hz)
+        self._rows = np.empty((0, 0), np.float32)  # the views of `Spectra`, and then each channel's own signal
         self._pieces: list[_Piece] = []
         self._tonality_db: list[float] = []
         self._views: list[str] = []
@@ -117,48 +181,55 @@ class Record:
             parts = []
             for segment in segments:
                 size = round(piece_s * round(segment.rate_hz))
-                samples = segment.samples[:, number * size : (number + 1) * size] - segment.means[:, None]
+                samples = segment.samples[:, number * size : (number + 1) * size]
                 parts.append(demodulate(samples, segment.rate_hz, self._envelope_hz))
             speeds_hz = _speeds_hz(shaft, seconds, number * piece_s, piece_s)
             joined = bool(self._pieces) and (follows or number > 0)
-            self._pieces.append(_Piece(*self._rows(parts), joined, speeds_hz))
-            self._tonality_db.append(min(float(part.tonality_db.min()) for part in parts))
+            self._pieces.append(_Piece(*self._append(parts), joined, speeds_hz))
+            self._tonality_db.append(min(db for part in parts for db in part.tonality_db.tolist()))
         self.seconds += count * piece_s
         self._span_s += elapsed_s
         self._measured &= is_measured(shaft)
 
-    def _rows(self, parts: list[Demodulated]) -> tuple[Floats, Floats]:
+    def _append(self, parts: list[Demodulated]) -> tuple[slice, Floats]:
+        """Gives where they went, and the power of each view's band."""
         points = min(part.low.shape[1] for part in parts)
         whitened = [bands[:, :points] for part in parts for bands in part.whitened]
         plain = [bands[:, :points] for part in parts for bands in part.plain]
-        powers_g2 = [bands for part in parts for bands in part.power_g2]
-        means = np.array([bands.mean(axis=0) for bands in whitened])
-        mean_powers_g2 = np.array([bands.mean() for bands in powers_g2])
+        means = np.concatenate([_mean(part.whitened[:, :, :points], 1) for part in parts])
+        rows = [*whitened, means, _mean(means, 0)[None], *plain, *(part.low[:, :points] for part in parts)]
         self._views = [*self._names(whitened), *self.channels, "", *self._names(plain)]
-        rows = [*whitened, means, means.mean(axis=0, keepdims=True), *plain, *(part.low[:, :points] for part in parts)]
-        row_powers_g2 = [*powers_g2, mean_powers_g2, [mean_powers_g2.mean()], *(bands[::2] for bands in powers_g2)]
-        return np.concatenate(rows), np.concatenate(row_powers_g2, dtype=np.float32)
+
+        start = self._pieces[-1].points.stop if self._pieces else 0
+        place = slice(start, start + points)
+        if place.stop > self._rows.shape[1]:
+            room = max(math.ceil(self._full_s * self._envelope_hz), start) + points
+            earlier, self._rows = self._rows, np.empty((len(self._views) + len(self.channels), room), np.float32)
+            self._rows[: len(earlier), :start] = earlier[:, :start]
+        np.concatenate(rows, out=self._rows[:, place])
+
+        powers_g2 = [bands for part in parts for bands in part.power_g2.tolist()]
+        mean_powers_g2 = [fmean(bands) for bands in powers_g2]
+        view_powers_g2 = [*powers_g2, mean_powers_g2, [fmean(mean_powers_g2)], *(bands[::2] for bands in powers_g2)]
+        return place, np.array([power for powers in view_powers_g2 for power in powers], np.float32)
 
     def _names(self, envelopes: list[Floats]) -> list[str]:
-        return [name for name, bands in zip(self.channels, envelopes, strict=True) for _ in bands]
+        return [name for name, bands in zip(self.channels, envelopes, strict=True) for _ in range(len(bands))]
 
     def spectra(self) -> Spectra:
         views = len(self._views)
         whitened = self._views.index("") + 1
         runs, tracked_hz = self._tracked(self._runs(), whitened - 1)
         power, floor, bin_hz = self._power(runs)
-        ratios = floor.copy()
-        ratios[whitened:views] += PLAIN_FLOOR
-        np.divide(power, ratios, out=ratios)
-        ratios[:, 0] = 0
-        heights = np.log1p(ratios, out=ratios)
+        plain = slice(whitened, views)
         lengths = [run.shape[1] for run in runs]
         return Spectra(
-            heights=np.ascontiguousarray(heights[:views].T),
-            tallest=np.column_stack([heights[:whitened].max(axis=0), heights[whitened:views].max(axis=0)]),
+            tallest=np.column_stack(
+                [_tallest(power[:whitened], floor[:whitened]), _tallest(power[plain], floor[plain], float(PLAIN_FLOOR))]
+            ),
             power=power[:views],
             floor=floor[:views],
-            raw=heights[views:].max(axis=0),
+            raw=_tallest(power[views:], floor[views:]),
             whitened=whitened,
             channels=self._views,
             power_g2=np.mean([piece.power_g2 for piece in self._pieces], axis=0),
@@ -174,28 +245,26 @@ class Record:
 
     def _runs(self) -> list[Floats]:
         """Each unbroken run of pieces, joined."""
-        rows = [piece.rows for piece in self._pieces]
-        if reach := int(LEVELLED_TURNS / 2 / (self.turns / len(rows))):
-            powers_g2 = np.array([piece.power_g2 for piece in self._pieces]) + TINY
-            for number, power_g2 in enumerate(powers_g2):
-                if self._pieces[number].follows:
+        rows, pieces = self._rows[:, : self._pieces[-1].points.stop], self._pieces
+        if reach := int(LEVELLED_TURNS / 2 / (self.turns / len(pieces))):
+            rows = rows.copy()
+            powers_g2 = np.array([piece.power_g2 for piece in pieces]) + TINY
+            for number, (piece, power_g2) in enumerate(zip(pieces, powers_g2, strict=True)):
+                if piece.follows:
                     gains = power_g2 / powers_g2[max(number - reach, 0) : number + reach + 1].mean(axis=0)
-                    rows[number] = rows[number].copy()
-                    envelopes = rows[number][: len(gains)]
+                    envelopes = rows[: len(gains), piece.points]
                     envelopes[:] = (envelopes + 1) * gains[:, None] - 1
-        starts = [number for number, piece in enumerate(self._pieces) if not piece.follows]
-        return [np.hstack(rows[start:end]) for start, end in zip(starts, [*starts[1:], len(rows)], strict=True)]
+        return np.hsplit(rows, [piece.points.start for piece in pieces[1:] if not piece.follows])
 
     def _tracked(self, runs: list[Floats], mean_view: int) -> tuple[list[Floats], float | None]:
         """The runs at even steps of shaft angle, if that sharpens their lines, and the tracker's speed.
 
         A tracker that scatters, or jumps between harmonics, would smear the lines of a steady machine.
         """
-        ends = np.cumsum([piece.rows.shape[1] for piece in self._pieces])
         known = [
-            (end - piece.rows.shape[1] * (1 - (np.arange(len(speeds)) + 0.5) / len(speeds)), speeds)
-            for piece, end in zip(self._pieces, ends, strict=True)
-            if (speeds := piece.speeds_hz) is not None
+            (piece.points.start + (piece.points.stop - piece.points.start) * _MIDDLES, piece.speeds_hz)
+            for piece in self._pieces
+            if piece.speeds_hz is not None
         ]
         if not known:
             return runs, None
@@ -203,7 +272,7 @@ class Record:
         median_hz = float(np.median(speeds_hz))
         if np.ptp(speeds_hz) < MOVING_SPEED * median_hz:
             return runs, median_hz
-        steps = np.interp(np.arange(ends[-1]), places, speeds_hz)
+        steps = np.interp(np.arange(self._pieces[-1].points.stop), places, speeds_hz)
         mean_hz = float(steps.mean())
         run_steps = np.split(steps / mean_hz, np.cumsum([run.shape[1] for run in runs[:-1]], dtype=int))
         telling = [run[[mean_view, *range(len(self._views), len(run))]] for run in runs]
@@ -231,18 +300,32 @@ class Record:
 
 
 def _speeds_hz(shaft: Shaft, window_s: float, start_s: float, piece_s: float) -> NDArray[np.float64] | None:
-    """The speed in each eighth of a piece of the window, if it was measured."""
+    """The speed in each part of a piece of the window, if it was measured."""
     if not shaft.credible or not shaft.hz or shaft.held:
         return None
     turns = shaft.turns or [0, shaft.hz * window_s]
-    angles = np.interp(start_s + np.linspace(0, piece_s, 9), np.linspace(0, window_s, len(turns)), turns)
-    return np.maximum(np.diff(angles) * 8 / piece_s, shaft.hz / 2)
+    part_s = piece_s / SPEEDS_A_PIECE
+    places = (start_s + part_s * np.arange(SPEEDS_A_PIECE + 1)) * ((len(turns) - 1) / window_s)
+    angles = np.interp(places, np.arange(len(turns)), turns)
+    return np.maximum((angles[1:] - angles[:-1]) / part_s, shaft.hz / 2)
+
+
+def _mean(values: Floats, axis: int) -> Floats:
+    return np.asarray(np.add.reduce(values, axis) * np.float32(1 / values.shape[axis]))
 
 
 def _resampled(run: Floats, steps: NDArray[np.float64]) -> Floats:
     """`steps` is the angle that each point spans, against the record's mean."""
     angles = np.cumsum(steps) - steps[0]
     places = np.interp(np.arange(max(int(angles[-1]), 2)), angles, np.arange(len(steps)))
-    before = np.minimum(places.astype(np.intp), len(steps) - 2)
-    shares = (places - before).astype(np.float32)
-    return np.asarray(run.take(before, axis=1) * (1 - shares) + run.take(before + 1, axis=1) * shares)
+    resampled = np.empty((len(run), len(places)), np.float32)
+    for row, target in zip(run, resampled, strict=True):
+        _interpolate(row, places, target)
+    return resampled
+
+
+@kernel
+def _interpolate(values: Floats, places: NDArray[np.float64], found: Floats) -> None:
+    for i in range(len(places)):
+        before = min(int(places[i]), len(values) - 2)
+        found[i] = values[before] + np.float32(places[i] - before) * (values[before + 1] - values[before])
