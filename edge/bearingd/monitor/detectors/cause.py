@@ -1,4 +1,4 @@
-"""Whose a rise is: the bearing's, the flow's, the lubricant's, or nobody's that can be told."""
+"""The cause of a rise: damage to the bearing, flow noise, poor lubrication, or none that can be told."""
 
 from msgspec import Struct
 from msgspec.structs import replace

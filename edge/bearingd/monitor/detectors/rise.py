@@ -16,7 +16,8 @@ AWAY_DB, BACK_DB = 3.0, 2.0  # an excursion begins and ends this far above the s
 SLOW_S, SLOW_SLOTS = 3600.0, 60  # the slow rise follows over an hour, or over this many snapshots
 IMPACTS_DB = 1.5  # a rise of kurtosis that a rougher noise does not give
 KNOCKING_SHARE = 0.5
-MEASURES = 9
+MEASURES = 9  # that have a floor: the figures of a Rise from `level_db` to `knocking`
+IMPACTS_MEASURE = 6
 
 
 class Rise(Struct, frozen=True):
@@ -106,7 +107,7 @@ class RiseTracker:
                 course = slow.level_db, slow.is_away, has_stayed
                 rate_hz = channels[name].rate_hz
                 bands_hz = band_hz(rate_hz, each.band), band_hz(rate_hz, each.tone_band)
-                figures: tuple[Any, ...] = *floor, bursts[6], *course, closed[1], *bands_hz
+                figures: tuple[Any, ...] = *floor, bursts[IMPACTS_MEASURE], *course, closed[1], *bands_hz
                 rises.append(Rise(name, *figures))
         return levels_db, rises
 

@@ -10,7 +10,8 @@ from bearingd.config.asset import NAMEPLATE_RANGE
 from bearingd.messages import DEFECTS, UnknownBecause
 from bearingd.monitor.detectors.defects.families import HARMONICS, SLIP_RANGE, Family, FamilySearch, defects
 from bearingd.monitor.detectors.defects.features import FEATURES, Describer, columns
-from bearingd.monitor.detectors.defects.record import Record, Spectra, is_measured, long_enough
+from bearingd.monitor.detectors.defects.record import Record, is_measured, long_enough
+from bearingd.monitor.detectors.defects.spectra import Spectra
 from bearingd.monitor.detectors.defects.speed import COMMON_HZ, Speed, find_speed, strongest_strikes_hz
 from bearingd.monitor.measure.segment import Segment
 from bearingd.monitor.measure.shaft import Shaft

@@ -19,8 +19,10 @@ from bearingd.monitor.detectors.defects.diagnoser import Conclusion, Diagnoser
 from bearingd.monitor.detectors.defects.evidence import LineAmplitudes, line_amplitudes_g
 from bearingd.monitor.detectors.defects.families import FAULTS, UNIDENTIFIED
 from bearingd.monitor.detectors.defects.odds import Odds, weigh
-from bearingd.monitor.detectors.defects.record import LEAST_TURNS, Record, load_kernels
+from bearingd.monitor.detectors.defects.record import LEAST_TURNS, Record
+from bearingd.monitor.detectors.defects.record import warm_up as warm_up_record
 from bearingd.monitor.detectors.defects.site import SiteClassifier
+from bearingd.monitor.detectors.defects.spectra import warm_up as warm_up_spectra
 from bearingd.monitor.detectors.defects.stored import FIRST_RELEASE_PART, PART, USUAL_PART, Stored
 from bearingd.monitor.detectors.defects.usual import LEAST_RECORDS, MOST_RECORDS, UsualSpectrum
 from bearingd.monitor.measure.segment import Segment
@@ -120,7 +122,8 @@ class DefectDetector:
         self._joined = False
 
     def warm_up(self) -> None:
-        load_kernels()
+        warm_up_record()
+        warm_up_spectra()
         if self._site:
             tao.statistics(np.zeros((1, 2), np.float32), 2)
 

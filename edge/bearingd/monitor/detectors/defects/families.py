@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from bearingd.bearings import Orders
 from bearingd.messages import DEFECTS
-from bearingd.monitor.detectors.defects.record import NOISE_HEIGHT, Spectra
+from bearingd.monitor.detectors.defects.spectra import NOISE_HEIGHT, Spectra
 from bearingd.monitor.detectors.defects.speed import (
     PEAK_ERROR,
     RESOLVING_TURNS,

@@ -11,7 +11,8 @@ import numpy as np
 from bearingd.dsp.envelope import fast_length
 from bearingd.dsp.spectra import TINY
 from bearingd.monitor.detectors.defects.families import FAULTS, HARMONICS, Family, FamilySearch
-from bearingd.monitor.detectors.defects.record import LEAST_BINS_AN_ORDER, NOISE_HEIGHT
+from bearingd.monitor.detectors.defects.record import LEAST_BINS_AN_ORDER
+from bearingd.monitor.detectors.defects.spectra import NOISE_HEIGHT
 from bearingd.monitor.detectors.defects.speed import distance_hz, mains_distance
 from bearingd.samples import Floats
 

@@ -1,17 +1,17 @@
-"""Envelopes gathered over enough turns of the shaft, and their spectra."""
+"""Envelopes gathered over enough turns of the shaft to take their spectra."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from bearingd.dsp.envelope import Demodulated, demodulate, fast_length
 from bearingd.dsp.jit import kernel
 from bearingd.dsp.spectra import TINY, noise_floor, power_spectra
+from bearingd.monitor.detectors.defects.spectra import Spectra, tallest_heights
 from bearingd.monitor.measure.segment import Segment
 from bearingd.monitor.measure.shaft import Shaft
 from bearingd.samples import Floats
@@ -26,104 +26,15 @@ LEVELLED_TURNS = 8  # a band's power is levelled over no fewer turns, or a slow 
 MOVING_SPEED = 0.002  # a smaller change of speed within a record is the tracker's own scatter
 LEAST_BINS_AN_ORDER = 24  # short snapshots are padded to this
 FLOOR_CELLS = 24  # the floor is estimated over an order, or this many cells of resolution if that is wider
-PLAIN_FLOOR = np.float32(0.04**2)  # tones beat in a plain envelope with no noise under them: shallow beats count little
-NOISE_HEIGHT = 1.5  # what the tallest of a few bins of noise reaches
 SPEEDS_A_PIECE = 8
 
 _MIDDLES = (np.arange(SPEEDS_A_PIECE) + 0.5) / SPEEDS_A_PIECE
 
 
-@dataclass(frozen=True)
-class Spectra:
-    """A record's envelope spectra. A view is one band of one channel, or the mean of several.
-
-    The whitened views come first, and end with the mean of them all. The plain ones follow. A height is
-    ln(1 + power / floor). If the speed moved, frequencies are those at the record's mean speed.
-    """
-
-    tallest: Floats  # (bins, 2): the greatest height in any whitened view, and in any plain one
-    power: Floats  # (views, bins): the squared depth of modulation
-    floor: Floats  # (views, bins): the same between the lines
-    raw: Floats  # (bins,): the greatest height in the channels' own spectra
-    whitened: int  # how many views are
-    channels: list[str]  # of each view; empty for the mean of all
-    power_g2: Floats  # of each view's band
-    variance: Floats  # of each view's envelope, which is its kurtosis less 1
-    rate_hz: float  # the slowest channel's
-    bin_hz: float
-    seconds: float  # of the longest unbroken run, which sets the resolution
-    runs: float  # how many such runs the record amounts to
-    tonality_db: float
-    tracked_hz: float | None  # the tracker's speed
-    measured: bool  # and whether it came from a plant signal or a tachometer
-
-    def bins(self, hz: ArrayLike) -> NDArray[np.intp]:
-        """A frequency that is out of range gets bin 0."""
-        frequencies = np.asarray(hz, np.float64)
-        bins = np.empty(frequencies.shape, np.intp)
-        _nearest_bins(frequencies.ravel(), self.bin_hz, len(self.raw), bins.ravel())
-        return bins
-
-    def heights(self) -> Floats:
-        """A new array, shaped (bins, views). Bin 0 is empty."""
-        ratios = np.empty(self.power.shape[::-1], np.float32)
-        _transposed_ratios(self.power, self.floor, self.whitened, ratios)
-        return np.log1p(ratios, out=ratios)
-
-    def ratios(self, view: int, bins: NDArray[np.intp]) -> Floats:
-        """Of the power to the floor that heights are measured from."""
-        return np.asarray(self.power[view, bins] / (self.floor[view, bins] + PLAIN_FLOOR * (view >= self.whitened)))
-
-    def views_by_channel(self) -> dict[str, NDArray[np.intp]]:
-        names = np.array(self.channels)
-        return {name: np.flatnonzero(names == name) for name in dict.fromkeys(self.channels) if name}
-
-
-@kernel
-def _nearest_bins(hz: NDArray[np.float64], bin_hz: float, count: int, bins: NDArray[np.intp]) -> None:
-    for i in range(len(hz)):
-        nearest = np.rint(abs(hz[i]) / bin_hz)
-        bins[i] = int(nearest) if nearest < count else 0
-
-
-@kernel
-def _transposed_ratios(power: Floats, floor: Floats, whitened: int, ratios: Floats) -> None:
-    block = np.empty((len(power), 128), np.float32)  # few enough bins that all their views stay in the cache
-    for first in range(0, power.shape[1], block.shape[1]):
-        targets = ratios[first : first + block.shape[1]]
-        for view in range(len(power)):
-            powers, floors = power[view, first:], floor[view, first:]
-            added = PLAIN_FLOOR if view >= whitened else np.float32(0)
-            for i in range(len(targets)):
-                block[view, i] = powers[i] / (floors[i] + added)
-        for i in range(len(targets)):
-            for view in range(len(power)):
-                targets[i, view] = block[view, i]
-    ratios[0].fill(0)
-
-
-@kernel
-def _raise_to_ratios(power: Floats, floor: Floats, added: float, highest: Floats) -> None:
-    for row in range(len(power)):
-        for i in range(1, len(highest)):
-            highest[i] = max(highest[i], power[row, i] / (floor[row, i] + np.float32(added)))
-
-
-def _tallest(power: Floats, floor: Floats, added_floor: float = 0.0) -> Floats:
-    """The greatest height in any row."""
-    ratios = np.zeros(power.shape[1], np.float32)
-    _raise_to_ratios(power, floor, added_floor, ratios)
-    return np.log1p(ratios, out=ratios)
-
-
-def load_kernels() -> None:
-    """Or compiles them, so that no record has to."""
+def warm_up() -> None:
+    """Compiles or loads the kernels."""
     rows = demodulate(np.zeros((1, 1024), np.float32), 10000.0, 1000).low
-    power = power_spectra([_resampled(rows, np.ones(rows.shape[1]))], 128, 64)
-    floor = noise_floor(power, 8)
-    _tallest(power, floor)
-    _nearest_bins(np.zeros(1), 1.0, 1, np.empty(1, np.intp))
-    _transposed_ratios(power, floor, 1, np.empty(power.shape[::-1], np.float32))
+    noise_floor(power_spectra([_resampled(rows, np.ones(rows.shape[1]))], 128, 64), 8)
 
 
 def is_measured(shaft: Shaft) -> bool:
@@ -196,8 +107,8 @@ class Record:
         points = min(part.low.shape[1] for part in parts)
         whitened = [bands[:, :points] for part in parts for bands in part.whitened]
         plain = [bands[:, :points] for part in parts for bands in part.plain]
-        means = np.concatenate([_mean(part.whitened[:, :, :points], 1) for part in parts])
-        rows = [*whitened, means, _mean(means, 0)[None], *plain, *(part.low[:, :points] for part in parts)]
+        means = np.concatenate([part.whitened[:, :, :points].mean(axis=1) for part in parts])
+        rows = [*whitened, means, means.mean(axis=0, keepdims=True), *plain, *(part.low[:, :points] for part in parts)]
         self._views = [*self._names(whitened), *self.channels, "", *self._names(plain)]
 
         start = self._pieces[-1].points.stop if self._pieces else 0
@@ -221,15 +132,14 @@ class Record:
         whitened = self._views.index("") + 1
         runs, tracked_hz = self._tracked(self._runs(), whitened - 1)
         power, floor, bin_hz = self._power(runs)
-        plain = slice(whitened, views)
+        tallest_whitened = tallest_heights(power[:whitened], floor[:whitened])
+        tallest_plain = tallest_heights(power[whitened:views], floor[whitened:views], is_plain=True)
         lengths = [run.shape[1] for run in runs]
         return Spectra(
-            tallest=np.column_stack(
-                [_tallest(power[:whitened], floor[:whitened]), _tallest(power[plain], floor[plain], float(PLAIN_FLOOR))]
-            ),
+            tallest=np.column_stack([tallest_whitened, tallest_plain]),
             power=power[:views],
             floor=floor[:views],
-            raw=_tallest(power[views:], floor[views:]),
+            raw=tallest_heights(power[views:], floor[views:]),
             whitened=whitened,
             channels=self._views,
             power_g2=np.mean([piece.power_g2 for piece in self._pieces], axis=0),
@@ -308,10 +218,6 @@ def _speeds_hz(shaft: Shaft, window_s: float, start_s: float, piece_s: float) ->
     places = (start_s + part_s * np.arange(SPEEDS_A_PIECE + 1)) * ((len(turns) - 1) / window_s)
     angles = np.interp(places, np.arange(len(turns)), turns)
     return np.maximum((angles[1:] - angles[:-1]) / part_s, shaft.hz / 2)
-
-
-def _mean(values: Floats, axis: int) -> Floats:
-    return np.asarray(np.add.reduce(values, axis) * np.float32(1 / values.shape[axis]))
 
 
 def _resampled(run: Floats, steps: NDArray[np.float64]) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bearingd.bearings import Orders
-from bearingd.monitor.detectors.defects.record import NOISE_HEIGHT, Spectra
+from bearingd.monitor.detectors.defects.spectra import NOISE_HEIGHT, Spectra
 from bearingd.monitor.operation.lines import MAINS_DRIFT, MAINS_HZ
 from bearingd.samples import Floats
 

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from bearingd.monitor.detectors.defects.families import HARMONICS, Family, FamilySearch
-from bearingd.monitor.detectors.defects.record import Spectra
+from bearingd.monitor.detectors.defects.spectra import Spectra
 from bearingd.samples import Floats
 
 ORDERS = 0.3 * 1.01 ** np.arange(500)  # the edges of its bins, up to 43: a line slips by about one
