@@ -2,6 +2,7 @@
 
 import math
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -79,3 +80,14 @@ def test_what_is_waiting_is_judged_before_a_reload_replaces_the_assets(monkeypat
     behind = len(plant.times)
     plant.poller.catch_up(True)
     assert behind < len(plant.times) == 9
+
+
+@pytest.mark.parametrize(("inflows", "sleep_s"), [(["first", "second"], 0.6), (["first", None], 0.1)])
+def test_the_loop_sleeps_until_a_second_is_due_only_if_every_device_can_be_drained(inflows, sleep_s):
+    runners = [SimpleNamespace(intake=Intake([Inlet(source, [0], RATE)])) for source in range(2)]
+    for runner, samples in zip(runners, (100, 400), strict=True):
+        list(runner.intake.inlets[0].seconds([Block(0, np.zeros((samples, 1), "f4"))], 50.0))
+    links = [SimpleNamespace(inflow=inflow) for inflow in inflows]
+    drainer = mock.Mock(read_at=49.9)
+    poller.Poller([SimpleNamespace(rate=RATE, channels="x")] * 2, links, runners).plan_sleep(50.0, math.inf, drainer)
+    assert drainer.plan.call_args.args[1] == pytest.approx(50 + sleep_s, abs=0.01)

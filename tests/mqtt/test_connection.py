@@ -14,8 +14,8 @@ from bearingd.mqtt import check, probe
 from bearingd.mqtt.login import fingerprint
 from tests.support import free_port, wait_for
 from tests.support.broker import password_file, program
-from tests.support.messages import health
-from tests.support.uplink import configure, diagnostics
+from tests.support.messages import diagnostics, health
+from tests.support.uplink import configure
 
 SECRET = "s3cr3t päss"
 

@@ -5,8 +5,7 @@ from msgspec.structs import replace
 
 from bearingd.messages import ChannelReading, iso_time
 from bearingd.mqtt.deadband import Deadband
-from tests.support.messages import START_S, finding, health
-from tests.support.uplink import diagnostics
+from tests.support.messages import START_S, diagnostics, finding, health
 
 
 def published(messages):

@@ -13,8 +13,7 @@ import pytest
 from bearingd.mqtt import probe
 from tests.support import wait_for
 from tests.support.broker import password_file, program
-from tests.support.messages import event, health
-from tests.support.uplink import diagnostics
+from tests.support.messages import diagnostics, event, health
 
 DOCS = Path(__file__).parents[2] / "docs"
 HISTORIAN = DOCS.parent / "integrations/historian.py"

@@ -13,10 +13,10 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 from bearingd.errors import UserError
 from bearingd.mqtt import limits, probe, uplink
 from tests.support import wait_for
-from tests.support.messages import finding, health
+from tests.support.messages import diagnostics, finding, health
 from tests.support.sparkplug import Host
 from tests.support.strict_broker import StrictBroker, packets
-from tests.support.uplink import configure, diagnostics
+from tests.support.uplink import configure
 
 OPEN = "allow_anonymous true\n"
 AWS = "a1b2c3-ats.iot.eu-west-1.amazonaws.com"

@@ -1,7 +1,10 @@
 """Messages to feed to whatever stores, sends or shows them."""
 
+import time
+
 from msgspec.structs import replace
 
+from bearingd.diagnostics import BrokerState, Diagnostics, LinkState, OutboxState
 from bearingd.messages import SCHEMA, ChannelReading, Event, Finding, Health, iso_time
 
 START_S = 1_800_000_000
@@ -58,5 +61,30 @@ def event(number=1, **changes):
         before="ok",
         after="warning",
         reason="v, 6.4–7.2 kHz, up 11 dB for 30 s",
+    )
+    return replace(message, **changes)
+
+
+def well_diagnostics(**changes):
+    """Of a gateway that is connected, and has dropped nothing."""
+    well = {"time": iso_time(time.time()), "outbox": OutboxState(0, 0), "broker": BrokerState(True, None, 1, False)}
+    return diagnostics(**well | changes)
+
+
+def diagnostics(**changes):
+    message = Diagnostics(
+        schema=SCHEMA,
+        gateway="hall",
+        time=iso_time(START_S),
+        clock_synced=True,
+        version="1.0",
+        models={"health": "shipped"},
+        uptime_s=12.0,
+        cpu_percent=0.5,
+        memory_mib=150.0,
+        store_problem=None,
+        sources=(LinkState("/dev/null", "streaming", None, 25600.0, 25601.0, 0, 0, 0),),
+        outbox=OutboxState(0, 7),
+        broker=BrokerState(False, None, 0, False),
     )
     return replace(message, **changes)

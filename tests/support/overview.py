@@ -5,9 +5,8 @@ import time
 import msgspec
 from msgspec.structs import replace
 
-from bearingd.diagnostics import BrokerState, Diagnostics, OutboxState
-from bearingd.messages import SCHEMA, Finding, iso_time
-from tests.support.messages import health
+from bearingd.messages import Finding, iso_time
+from tests.support.messages import health, well_diagnostics
 
 
 def asset_message(name, age_s=0.0, finding=None, found_s_ago=60, **changes):
@@ -23,21 +22,8 @@ def asset_message(name, age_s=0.0, finding=None, found_s_ago=60, **changes):
 
 
 def gateway_message(name, age_s=0.0, **changes):
-    message = Diagnostics(
-        schema=SCHEMA,
-        gateway=name,
-        time=iso_time(time.time() - age_s),
-        clock_synced=True,
-        version="2.0.0",
-        models={},
-        uptime_s=9000,
-        cpu_percent=0.7,
-        memory_mib=200,
-        store_problem=None,
-        sources=(),
-        outbox=OutboxState(0, 0),
-        broker=BrokerState(True, None, 1, False),
-    )
+    sent_at = iso_time(time.time() - age_s)
+    message = well_diagnostics(gateway=name, time=sent_at, version="2.0.0", models={}, uptime_s=9000, sources=())
     return msgspec.json.encode(replace(message, **changes))
 
 

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from bearingd.bearings import Bearing
 from bearingd.config import AssetConfig
 from bearingd.config.gateway import WebConfig
-from bearingd.diagnostics import BrokerState, Diagnostics, LinkState, OutboxState
-from bearingd.messages import SCHEMA, ChannelReading, Evidence, Finding, Stamp, iso_time
+from bearingd.diagnostics import LinkState
+from bearingd.messages import ChannelReading, Evidence, Finding, Stamp, iso_time
 from bearingd.monitor import Monitor
 from bearingd.monitor.network import load_models
 from bearingd.monitor.outlook import BandView, Outlook
@@ -31,7 +31,7 @@ from bearingd.web.server import serve
 from bearingd.web.verdict import Recorded, verdict
 from bearingd.web.view import AssetRecord, Inspection
 from tests.support import free_port
-from tests.support.messages import START_S, event, health
+from tests.support.messages import START_S, event, health, well_diagnostics
 from tests.support.store import add_trend, running_store
 
 CHANNELS = ("vertical", "horizontal", "axial")
@@ -127,21 +127,7 @@ class Plant:
         self.inspections[asset] = altered(inspection or self.inspections[asset], asset=asset, **fields)
 
     def diagnostics(self):
-        return Diagnostics(
-            schema=SCHEMA,
-            gateway=self.name,
-            time=iso_time(time.time()),
-            clock_synced=True,
-            version="test",
-            models={},
-            uptime_s=90_000,
-            cpu_percent=0.5,
-            memory_mib=140,
-            store_problem=None,
-            sources=self.links,
-            outbox=OutboxState(0, 0),
-            broker=BrokerState(True, None, 1, False),
-        )
+        return well_diagnostics(gateway=self.name, version="test", models={}, uptime_s=90_000, sources=self.links)
 
     def add_events(self, *events):
         with running_store(self.state_dir) as store:

@@ -21,6 +21,7 @@ VALUE_FIELDS = {
     DataType.BOOLEAN: "boolean_value",
     DataType.STRING: "string_value",
 }
+NO_OVERLAP = {"overlap_seconds": 0}
 
 
 def now_ms():

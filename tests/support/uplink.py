@@ -7,12 +7,10 @@ import time
 from contextlib import suppress
 
 from bearingd.config import load_config
-from bearingd.diagnostics import BrokerState, Diagnostics, LinkState, OutboxState
-from bearingd.messages import SCHEMA, iso_time
 from bearingd.mqtt import Uplink
 from bearingd.signals import Signals
 from bearingd.storage.store import Store
-from tests.support.messages import START_S, event, health
+from tests.support.messages import event, health
 
 SOURCE = """
 [[source]]
@@ -41,24 +39,6 @@ def configure(folder, port, gateway="hall", assets=("pump",), signals=None, chan
         lines += [f"{kind} = {toml(signal)}" for kind, signal in own.items()]
     (folder / "bearingd.toml").write_text("\n".join(lines))
     return load_config(folder / "bearingd.toml")
-
-
-def diagnostics():
-    return Diagnostics(
-        schema=SCHEMA,
-        gateway="hall",
-        time=iso_time(START_S),
-        clock_synced=True,
-        version="1.0",
-        models={"health": "shipped"},
-        uptime_s=12.0,
-        cpu_percent=0.5,
-        memory_mib=150.0,
-        store_problem=None,
-        sources=(LinkState("/dev/null", "streaming", None, 25600.0, 25601.0, 0, 0, 0),),
-        outbox=OutboxState(0, 7),
-        broker=BrokerState(False, None, 0, False),
-    )
 
 
 class Gateway:

@@ -12,7 +12,8 @@ from bearingd.config.asset import NAMEPLATE_RANGE
 from bearingd.messages import DEFECTS
 from bearingd.monitor.detectors.defects.analysis import EnvelopeAnalysis, Setup
 from bearingd.monitor.detectors.defects.families import STRIKE_ORDERS, UNIDENTIFIED, Family
-from bearingd.monitor.detectors.defects.record import LEAST_TURNS, Spectra, long_enough
+from bearingd.monitor.detectors.defects.record import LEAST_TURNS, long_enough
+from bearingd.monitor.detectors.defects.spectra import Spectra
 from bearingd.monitor.detectors.defects.speed import NAMEPLATE_ERROR
 from bearingd.monitor.measure.segment import segment
 from bearingd.monitor.measure.shaft import Shaft
