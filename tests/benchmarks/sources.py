@@ -1,7 +1,7 @@
 """Processor time to read each kind of source in real time, and the speed of the serial decoders alone.
 
-The device runs in another process. The time is that of the whole reading process, threads included, less the same
-loop with no source. Three channels.
+The device runs in another process. The time is that of the whole reading process, its threads and its waking
+included. Three channels.
 """
 
 import multiprocessing
@@ -16,6 +16,7 @@ import psutil
 
 from bearingd.sources import Link
 from bearingd.sources.base import StreamStats
+from bearingd.sources.drainer import Drainer
 from bearingd.sources.serial import make_decoder
 from tests.support import devices
 
@@ -34,11 +35,19 @@ KINDS = {
 
 def loop(link: Link | None, rate: int, seconds: float) -> tuple[float, int]:
     """(processor seconds, samples), polling as the daemon does."""
+    drainer, heard_at = Drainer(), 0.0
+    drainer.sleep()  # loads its kernel
     before, end, count = time.process_time(), time.monotonic() + seconds, 0
     while (now := time.monotonic()) < end:
         for block in link.poll(now, rate - count % rate) if link else ():
             count += len(block.samples)
-        time.sleep(POLL_S)
+            heard_at = now
+        wanted = rate - count % rate
+        if link and link.inflow and (until := heard_at + wanted / rate) > now + POLL_S:
+            drainer.plan(now, until, POLL_S, [(link.inflow, wanted)])
+        else:
+            drainer.plan(now, now + POLL_S)
+        drainer.sleep()
     return time.process_time() - before, count
 
 
@@ -79,11 +88,9 @@ def card_ms(rate: int) -> tuple[float, float]:
 
 
 def measure() -> Iterator[tuple[str, str]]:
-    idle_ms = 1000 * loop(None, 1, SECONDS)[0] / SECONDS
-    yield f"an empty loop that wakes every {1000 * POLL_S:g} ms", f"{idle_ms:.1f} ms a second"
     for name, kind in KINDS.items():
         for rate in (10240 if kind is devices.Hats else 10000, 25600):
-            yield f"{name}, {rate / 1000:g} kHz", f"{reading_ms(kind, rate) - idle_ms:.1f} ms a second"
+            yield f"{name}, {rate / 1000:g} kHz", f"{reading_ms(kind, rate):.1f} ms a second"
     for rate in (10000, 25600):
         yield (
             f"sound card, unpaced, {rate / 1000:g} kHz",
