@@ -149,6 +149,7 @@ class _Parser:
         self._line = len(layout.above)
         self._footer: list[str] = []  # what is wrong with each line since the last good one
         self._names = [str(place) for place in range(layout.width)]
+        self._numeric = [number for number, place in enumerate(layout.places) if place not in layout.moments]
         types = {str(n): pyarrow.string() if n in layout.moments else pyarrow.float64() for n in layout.places}
         self._parsing = csv.ParseOptions(delimiter="\t" if layout.separator == tables.SPACES else layout.separator)
         self._converting = csv.ConvertOptions(
@@ -180,8 +181,11 @@ class _Parser:
         reading = csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(data) + 1)
         parsed = csv.read_csv(pyarrow.BufferReader(data), reading, self._parsing, self._converting)
         rows = np.empty((len(layout.places), parsed.num_rows)).T
-        for number, (place, column) in enumerate(zip(layout.places, parsed.columns, strict=True)):
-            rows[:, number] = list(map(moment_s, column.to_pylist())) if place in layout.moments else column.to_numpy()
+        for place in layout.moments:
+            rows[:, layout.places.index(place)] = list(map(moment_s, parsed[str(place)].to_pylist()))
+        if self._numeric:  # as a tensor, since `to_numpy` imports pandas if it is installed: 0.2 s and 40 MB
+            for all_rows in parsed.select(self._numeric).combine_chunks().to_batches():
+                rows[:, self._numeric] = all_rows.to_tensor(null_to_nan=True, row_major=False)
         if all(column.null_count for column in parsed.columns):
             raise ValueError("some rows may be empty")
         return rows
