@@ -97,6 +97,22 @@ def _plan(path: Path, contents: Contents, head: Table, options: ReadOptions) -> 
     )
 
 
+def _named_like(plan: Plan, earlier: Plan) -> Plan:
+    """A snapshot with an earlier one's channels, in another order or letter case, gives them as that one did."""
+    own, wanted = ([name.casefold() for name in each.names] for each in (plan, earlier))
+    if sorted(own) != sorted(set(wanted)):
+        return plan
+    order = [own.index(name) for name in wanted]
+    with_speed = [*order, *range(len(order), len(plan.places))]
+    return plan._replace(
+        places=[plan.places[number] for number in with_speed],
+        factors=plan.factors[with_speed],
+        names=earlier.names,
+        velocities=[order.index(number) for number in plan.velocities],
+        axial=[order.index(number) for number in plan.axial],
+    )
+
+
 def _precedence(contents: Contents, path: Path) -> tuple[bool, int]:
     """A variable named as the file is, like X175_DE_time in 175.mat, comes before any other; then the largest."""
     own_name = re.compile(rf"(X0*)?{re.escape(path.stem)}(?![^\W_])", re.IGNORECASE)
@@ -144,6 +160,7 @@ class SignalFile:
                     self.plan = earlier
                 else:
                     self.plan = _plan(self.path, contents, self._head[:HEAD_ROWS], options)
+                    self.plan = _named_like(self.plan, earlier) if earlier else self.plan
                 return
             except channels.NotAmongThese as error:
                 refusals.append(error)
