@@ -67,8 +67,10 @@ def snapshots(folder) -> Iterator[tuple[str, str]]:
     write_csv(series / "0.csv", signal(1)[: RATE // 10], RATE, digits="%.6f")
     for number in range(1, SNAPSHOTS):
         (series / f"{number}.csv").hardlink_to(series / "0.csv")
+    start_s = time.perf_counter()
     processor_s, peak_mb = analyze(series, SNAPSHOTS, "--interval", "10")
-    yield f"`analyze` on a folder of {SNAPSHOTS} CSV snapshots of 0.1 s", f"{processor_s:.2f} s and {peak_mb:.0f} MB"
+    figures = f"{processor_s:.2f} s and {peak_mb:.0f} MB; {time.perf_counter() - start_s:.2f} s by the clock"
+    yield f"`analyze` on a folder of {SNAPSHOTS} CSV snapshots of 0.1 s", figures
 
 
 def write_huge(path, second, size=HUGE_BYTES):
