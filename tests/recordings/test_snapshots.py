@@ -73,6 +73,15 @@ def test_an_unreadable_snapshot_is_named_and_passed_over(tmp_path, damaged):
     assert [f"{damaged}.wav" in note for note in recording.notes] == [True]
 
 
+@pytest.mark.parametrize(("short", "rows"), [(0, 3), (2, 3), (2, 200)])
+def test_a_snapshot_that_was_cut_short_is_named_and_passed_over(tmp_path, short, rows):
+    for number in range(4):
+        np.savetxt(tmp_path / f"{number}.csv", SNAPSHOTS[number, : rows if number == short else None], "%.6f", ",")
+    recording, samples = read(tmp_path, interval_s=1, rate_hz=RATE)
+    assert len(samples) == 3 * 1280
+    assert [f"{short}.csv: {rows} samples are too few" in note for note in recording.notes] == [True]
+
+
 def test_a_snapshot_saved_with_its_columns_in_another_order_and_case_reads_like_the_rest(tmp_path):
     x, y, _ = SNAPSHOTS[0].T
     for number in range(40):  # more than are read ahead

@@ -11,6 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from bearingd.errors import UserError
+from bearingd.recordings.contents import FEWEST_ROWS
 from bearingd.recordings.file import SignalFile, blamed_on, time_in_name
 from bearingd.recordings.options import ReadOptions
 
@@ -18,7 +19,7 @@ TIMED_FILES = 12  # that give the interval where there are no dates: enough to o
 WRONG_CLOCKS = 2  # files in a row whose clock may be wrong, as happens in PRONOSTIA's
 RATE_TOLERANCE = 0.01
 INTERVAL_TOLERANCE = 0.1  # a given interval this near the files' own only confirms their clocks
-READ_AHEAD = 16  # files: more than a defect analysis takes the time of
+READ_AHEAD = 16  # files: enough for the reader to keep busy through a defect analysis
 DAY_S = 86400
 
 
@@ -32,7 +33,7 @@ class Folder:
             self.paths, self._strangers = _series(path)
         self._total = len(self.paths)
         self._positions = _positions(self.paths)
-        self.first = next(self._files(self.paths[:TIMED_FILES], None), None) or SignalFile(self.paths[0], options)
+        self.first = next(self._files(self.paths[:TIMED_FILES], None), None) or _snapshot(self.paths[0], options, None)
         self.rpm = self.first.contents.rpm
         self.dates_s = self._dates() if self.first.start_s is not None else {}
         if self.dates_s:
@@ -106,8 +107,8 @@ class Folder:
             yield file
 
     def _files(self, paths: list[Path], like: SignalFile | None) -> Iterator[SignalFile]:
-        """Once there is one to go by, they are read ahead on another core: the parsers need no interpreter."""
-        reading = partial(SignalFile, options=self._options, like=like)
+        """Small text files like an earlier one are read ahead on another core, since Arrow parses without the GIL."""
+        reading = partial(_snapshot, options=self._options, like=like)
         is_quick = like is not None and like.contents.read_alike is not None
         for path, read in zip(paths, _ahead(reading, paths, READ_AHEAD if is_quick else 0), strict=True):
             try:
@@ -126,6 +127,13 @@ class Folder:
         known = {path: time_s for path, time_s in dates.items() if time_s is not None}
         are_apart = len(set(known.values())) > len(known) / 2  # an export may stamp every file with its own moment
         return known if len(known) == len(dates) and are_apart else {}
+
+
+def _snapshot(path: Path, options: ReadOptions, like: SignalFile | None) -> SignalFile:
+    file = SignalFile(path, options, like)
+    if file.contents.rows < FEWEST_ROWS:  # as a power cut leaves one
+        raise UserError(f"{path}: {file.contents.rows} samples are too few for a snapshot; it takes {FEWEST_ROWS}")
+    return file
 
 
 def _ahead(read: Callable[[Path], SignalFile], paths: list[Path], most: int) -> Iterator[Callable[[], SignalFile]]:

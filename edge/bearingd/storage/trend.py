@@ -101,7 +101,7 @@ class TrendWriter:
 
     def __init__(self, asset: str) -> None:
         self._asset = asset
-        self._readings: list[tuple[Health, float]] = []  # of the finest point, which are summed when it closes
+        self._fine = Summary()
         self._coarse = Summary()
         self._closed_channels: list[tuple[float, Summary]] = []
         self._time_s = 0.0  # where the last message was put in the trend
@@ -119,17 +119,14 @@ class TrendWriter:
         if time_s // STEPS_S[0] != self._time_s // STEPS_S[0]:
             self.flush(db, coarse=time_s // STEPS_S[1] != self._time_s // STEPS_S[1])
         self._time_s = time_s
-        self._readings.append((health, length_s))
+        self._fine.add(health, length_s)
 
     def flush(self, db: sqlite3.Connection, *, coarse: bool = True) -> None:
-        fine = Summary()
-        for reading in self._readings:
-            fine.add(*reading)
-        self._readings = []
-        if fine.covered_s:
-            _add_to_point(db, self._asset, STEPS_S[0], self._time_s, replace(fine, channels={}))
-            self._closed_channels.append((self._time_s, Summary(channels=fine.channels)))
-            self._coarse.merge(fine)
+        if self._fine.covered_s:
+            _add_to_point(db, self._asset, STEPS_S[0], self._time_s, replace(self._fine, channels={}))
+            self._closed_channels.append((self._time_s, Summary(channels=self._fine.channels)))
+            self._coarse.merge(self._fine)
+            self._fine = Summary()
         if coarse and self._coarse.covered_s:
             for time_s, channels in self._closed_channels:
                 _add_to_point(db, self._asset, STEPS_S[0], time_s, channels)
