@@ -228,7 +228,7 @@ class Detectors:
         self._note_step(state, max(levels_db.values(), default=0.0))
         self._masking.update(operation, comparison, elapsed_s)
         for rise in rises:
-            worn = self._state.wear.get(rise.channel) or self._state.wear.setdefault(rise.channel, Wear())
+            worn = self._state.wear.setdefault(rise.channel, Wear())
             known = Circumstances(
                 has_strikes=report.has_strikes,
                 strikes_were_sought=report.looked,
