@@ -144,3 +144,16 @@ def test_an_alarm_sets_only_after_its_on_delay_and_clears_only_below_its_deadban
         assert is_set == was_set or (over_db >= 0 and over_s >= 30 if is_set else over_db < -1.5)
         assert is_set or over_db < 0 or not was_set
         was_set = is_set
+
+
+@pytest.mark.parametrize(("is_hidden", "left"), [(True, []), (False, ["flow"])])
+def test_an_alarm_is_slow_to_clear_only_for_chatter_that_could_be_seen(is_hidden, left):
+    bursts = Symptom("flow", 3, -99, "", "", has_lasted=True, explained_by=("bearing",))
+    defect = Symptom("bearing", 3, -99, "", "", has_lasted=True)
+    alarms = Alarms()
+    for second in range(900):
+        is_present = second < 700
+        rise = [bursts] if is_present and second % 100 < 5 else []
+        symptoms = {"rise": rise, "defects": [defect] if is_present and is_hidden else []}
+        alarms.update(symptoms, Moment("", 1.0, 1, ()), 30.0, True)
+    assert [finding.kind for finding in alarms.findings()] == left

@@ -106,6 +106,7 @@ class Alarms(Struct, kw_only=True):
                     del alarms[kind]
             if not alarms:
                 del self.by_detector[detector]
+        self._forgive_hidden_chatter(OFF_DELAYS * on_delay_s)
         severities = {finding.kind: finding.severity for finding in self.findings()} if self.acknowledged else {}
         self.acknowledged = {
             kind: seen._replace(severity=severities[kind])
@@ -140,6 +141,13 @@ class Alarms(Struct, kw_only=True):
 
     def acknowledge(self, findings: Sequence[Finding], name: str) -> None:
         self.acknowledged |= {finding.kind: Acknowledgement(finding.severity, name) for finding in findings}
+
+    def _forgive_hidden_chatter(self, off_delay_s: float) -> None:
+        """Nobody sees an alarm come and go while another explains it, so it must not outlast that one for doing so."""
+        alarms = self.all()
+        for alarm in alarms:
+            if alarm.level and alarm.off_delay_s > off_delay_s and any(other.explains(alarm) for other in alarms):
+                alarm.off_delay_s = off_delay_s
 
     def _shown(self) -> list[Alarm]:
         """Those that are set, worst first, but for any that another explains."""
