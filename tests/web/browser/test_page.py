@@ -1,59 +1,29 @@
-"""The page and the report in one Chromium. Any script error, breach of the policy or outside request fails a test."""
+"""The gateway's page, in a browser."""
 
 import re
 import time
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
-import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from bearingd.cli import main
-from bearingd.messages import ChannelReading, Strikes, iso_time
-from bearingd.web import report
+from bearingd.messages import ChannelReading, iso_time
 from tests.support import free_port
+from tests.support.browser import (
+    ONE_SENSOR,
+    PHONE,
+    assert_names_are_text,
+    drawn,
+    expect,
+    fits_the_screen,
+    marked_up,
+    point_at,
+    until,
+    x_range,
+)
 from tests.support.messages import event
-from tests.support.page import ADVICE, MARKUP, Plant, altered, chromium, finding, inspected, section, serving
+from tests.support.page import MARKUP, Plant, altered, finding, inspected, serving
 
-expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=60_000)
-
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
-ONE_SENSOR = ("vertical",)  # each chart costs the browser, so tests of behaviour have few
 DAY_S = 86400
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def tab(browser):
-    problems = []
-
-    def watch(request):
-        if urlsplit(request.url).hostname not in (None, "127.0.0.1"):
-            problems.append(request.url)
-
-    def read_console(line):
-        if line.type == "error" and "Failed to load resource" not in line.text:
-            problems.append(line.text)
-
-    def tab(**options):
-        page = browser.new_page(**options)
-        page.set_default_timeout(60_000)
-        page.on("request", watch)
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("dialog", lambda dialog: problems.append(dialog))
-        page.on("console", read_console)
-        return page
-
-    yield tab
-    for context in browser.contexts:
-        context.close()
-    assert problems == []
 
 
 @pytest.fixture
@@ -70,38 +40,6 @@ def plant(tmp_path):
 def url(plant):
     with serving(plant) as server:
         yield server.url
-
-
-def drawn(page, key):
-    chart = page.locator(f"[data-chart={key}]:visible")
-    expect(chart.locator(".scatterlayer .trace").first).to_be_attached()
-    return chart
-
-
-def settle(chart):
-    """A new chart is resized a moment after it is drawn, which would drop a hover or undo a printed size."""
-    chart.evaluate("chart => Plotly.Plots.resize(chart).then(() => true)")
-
-
-def until(page, key, condition):
-    """Waits until a JavaScript condition holds of `chart`."""
-    slot = f"document.querySelector('[data-chart={key}]')"
-    page.wait_for_function(f"() => {{ const chart = {slot}; return chart?.layout && ({condition}); }}")
-
-
-def x_range(chart):
-    return chart.evaluate("chart => chart.layout.xaxis.range")
-
-
-def point_at(chart, share):
-    """On the screen, this far along the x axis."""
-    chart.scroll_into_view_if_needed()
-    box = chart.locator(".nsewdrag").bounding_box()
-    return box["x"] + share * box["width"], box["y"] + box["height"] / 2
-
-
-def fits_the_screen(page):
-    return page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
 
 
 def test_the_list_is_worst_first_and_shows_stops_maintenance_dead_sensors_and_acknowledgements(tab, plant, url):
@@ -300,27 +238,6 @@ def test_a_hidden_tab_asks_for_nothing(tab, url):
     assert page.evaluate("asked") >= 1
 
 
-def marked_up():
-    inspection = inspected("outer_race", (MARKUP,))
-    inspection.outlook.marks[MARKUP] = 5.0
-    said = finding(reason=MARKUP, advice=MARKUP, acknowledged=True, acknowledged_by=MARKUP)
-    names = dict.fromkeys(("asset", "reason", "fault", "strongest_at"), MARKUP)
-    return altered(inspection, findings=(said,), strikes=Strikes(87.0, 2.9, None, (MARKUP,)), **names)
-
-
-def assert_names_are_text(page):
-    expect(page.locator("h1")).to_have_text(MARKUP)
-    expect(page.locator(".channel h3")).to_have_text(MARKUP)
-    expect(page.locator(".events")).to_contain_text(MARKUP)
-    expect(page.locator(".cited")).to_contain_text(f"that fit: {MARKUP}")
-    expect(drawn(page, "velocity-0")).to_contain_text(MARKUP)
-    trend = drawn(page, "trend")
-    settle(trend)
-    trend.locator("path.point").last.hover(force=True)
-    expect(trend.locator(".hovertext")).to_contain_text("<img src=x onerror=alert(1)><b>")
-    assert page.locator("main img").count() == 0
-
-
 def test_typed_names_stay_text_on_the_page(tab, tmp_path):
     plant = Plant(tmp_path, {MARKUP: marked_up()}, name=MARKUP)
     plant.add_history(MARKUP, days=0.01)
@@ -333,90 +250,3 @@ def test_typed_names_stay_text_on_the_page(tab, tmp_path):
         page.locator(".row").click()
         assert_names_are_text(page)
         page.close()
-
-
-def test_a_report_draws_offline_keeps_typed_names_as_text_and_fits_the_paper(tab, tmp_path):
-    report.write_report(path := tmp_path / "report.html", [section(marked_up(), "</script><!--")])
-    page = tab(offline=True)
-    page.goto(path.as_uri())
-    expect(page.locator("body.drawn")).to_be_attached()
-    assert_names_are_text(page)
-    expect(drawn(page, "trend")).to_contain_text("seconds from the start")
-    drawn(page, "envelope-0")
-    assert path.stat().st_size < 2_500_000
-
-    settle(drawn(page, "trend"))
-    page.evaluate("Plotly.Plots.resize = () => {}; dispatchEvent(new Event('beforeprint'))")  # printing does not wait
-    page.emulate_media(media="print")
-    page.set_viewport_size({"width": 700, "height": 1000})
-    line = drawn(page, "trend").locator(".js-line").bounding_box()
-    assert 500 < line["x"] + line["width"] < 700  # the end of the trend is still on the paper
-
-
-@pytest.fixture(scope="module")
-def route(tmp_path_factory):
-    sound = inspected(channels=ONE_SENSOR)
-    assets = [
-        altered(sound, asset="sound"),
-        altered(sound, asset="fan", condition="warning", findings=(finding("unbalance", "warning"),)),
-        altered(inspected("outer_race"), asset="pump", condition="warning", findings=(finding(severity="warning"),)),
-        altered(sound, asset="mill", condition="alarm", findings=(finding("gear"), finding("looseness", "warning"))),
-    ]
-    path = tmp_path_factory.mktemp("route") / "route.html"
-    report.write_report(path, list(map(section, assets)), [("bad.csv", "it is empty")])
-    return path.as_uri()
-
-
-@pytest.mark.parametrize(("options", "media"), [({}, "print"), (PHONE, "screen")])
-def test_a_route_keeps_every_next_step_without_scripts_on_paper_and_on_a_phone(tab, route, options, media):
-    page = tab(java_script_enabled=False, **options)
-    page.emulate_media(media=media)
-    page.goto(route)
-    rows = [" ".join(text.split()) for text in page.locator(".row:visible").all_inner_texts()]
-    assert re.match(
-        r"Alarm mill Gear damage.*Looseness \(warning\).*See to the gear. See to the looseness.*1.10 mm/s, zone A",
-        rows[0],
-    )
-    assert re.match(f"Warning pump Outer-race defect.*Strongest on vertical.*{ADVICE}", rows[1])
-    assert re.match("Warning fan Unbalance.*See to the unbalance", rows[2])
-    assert rows[3].startswith("OK sound")
-    expect(page.locator("#failures")).to_contain_text("bad.csv: it is empty")
-    assert "What to do next" in page.locator("#recording-1").inner_text()
-
-
-def test_a_route_draws_the_recording_that_is_opened(tab, route):
-    page = tab()
-    page.goto(route)
-    expect(page.locator(".tally li")).to_have_text(["1 Alarm", "2 Warning", "1 OK"])
-    page.locator(".row").last.click()
-    drawn(page.locator("#recording-4"), "velocity-0")
-
-
-CWRU = "--rate 12000 --bearing 6205 --rpm 1797"
-PRONOSTIA = "--rate 25600 --interval 10 --orders 5.6113,7.3887,3.5888,0.4316 --rpm"
-
-
-def dead_from_400(snapshots):
-    return np.concatenate([snapshots[:400], np.zeros_like(snapshots[:60])])
-
-
-@pytest.mark.parametrize(
-    ("name", "cut", "options", "words"),
-    [
-        ("records/cwru_3001", np.array, CWRU, r"6205.*BPFO.3\.585"),
-        ("records/cwru_234", np.array, "--rate 12000 --learn-seconds 5", r"Not given.*107\.\d Hz.*that fit: .*6205"),
-        ("records/cwru_291", np.array, "--rate 12000 --rpm 1772", r"Levels.*3\.13"),
-        ("runs/pronostia_1_4", dead_from_400, f"{PRONOSTIA} 1800", "Sensor fault.*Last judged 1 h 6 min"),
-        ("runs/pronostia_2_3", lambda snapshots: snapshots[:730], f"{PRONOSTIA} 1650", r"First alarm: 4\d min"),
-    ],
-    ids=lambda value: value if str(value).startswith(("records", "runs")) else "",
-)
-def test_a_damaged_or_unchecked_real_bearing_is_never_green(tab, real_data, tmp_path, name, cut, options, words):
-    np.save(recording := tmp_path / "a.npy", cut(np.load(real_data / f"{name}.npy", mmap_mode="r")))
-    result = CliRunner().invoke(main, f"analyze {recording} {options} --report {tmp_path / 'a.html'}")
-    page = tab(java_script_enabled=False, **PHONE)
-    page.goto((tmp_path / "a.html").as_uri())
-    assert not re.search("is-(ok|clear)", page.locator(".verdict").get_attribute("class"))
-    assert f". {page.locator('.headline').inner_text()}.\n" in result.stdout
-    assert re.search(words, page.locator("main").inner_text(), re.S)
-    assert "no work" not in result.stdout
