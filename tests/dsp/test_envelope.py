@@ -26,7 +26,7 @@ def test_a_modulation_shows_at_its_frequency_at_any_rate(rate_hz):
     found = demodulate(swelling_noise(rate_hz, round(rate_hz), 107)[None], rate_hz, 1000)
     assert found.whitened.shape[2] == found.plain.shape[2] == 1000
     for envelopes in (found.whitened[0], found.plain[0]):
-        power = power_spectra([envelopes], 1000, 500).mean(axis=0)
+        power = power_spectra([envelopes], 1000).mean(axis=0)
         assert power.argmax() == 107
         assert np.sqrt(power[107]) == pytest.approx(0.8, abs=0.15)  # a swell of 0.5 in amplitude is 0.89 in power
 
@@ -36,8 +36,8 @@ def test_two_loud_tones_beat_only_in_the_plain_envelope():
     tones = 30 * (np.sin(2 * np.pi * 3000.3 * t) + np.sin(2 * np.pi * 3107.3 * t))
     samples = (tones + swelling_noise(25600, 25600, 0, 0)).astype(np.float32)
     found = demodulate(samples[None], 25600, 1000)
-    assert power_spectra([found.plain[0]], 1000, 500)[:, 107].max() > 0.8
-    power = power_spectra([found.whitened[0]], 1000, 500)
+    assert power_spectra([found.plain[0]], 1000)[:, 107].max() > 0.8
+    power = power_spectra([found.whitened[0]], 1000)
     assert (power / noise_floor(power, 50))[:, 105:110].max() < 20
 
 

@@ -1,10 +1,10 @@
 """A window's spectrum as 16 equal bands, each with its power and its noise floor."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
 from bearingd.dsp.jit import kernel
 from bearingd.samples import Complexes, Floats
@@ -30,13 +30,9 @@ class Bands(Struct, frozen=True):
         return np.asarray(10 * np.log10(self.lines) + self.bias_db, np.float32)
 
 
-def edges_hz(rate_hz: float) -> NDArray[np.float64]:
-    return np.arange(BANDS + 1, dtype=np.float64) * (rate_hz / 2 / BANDS)
-
-
-def band_hz(rate_hz: float, band: int) -> tuple[float, float]:
-    width_hz = rate_hz / 2 / BANDS
-    return band * width_hz, (band + 1) * width_hz
+@lru_cache(maxsize=32)
+def edges_hz(rate_hz: float) -> tuple[float, ...]:
+    return tuple(edge * (rate_hz / 2 / BANDS) for edge in range(BANDS + 1))
 
 
 @kernel

@@ -12,11 +12,11 @@ CACHED_POINTS = 16384  # with ROWS_AT_ONCE rows of this many, a transform stays 
 TINY = np.float32(1e-30)
 
 
-def power_spectra(segments: list[Floats], size: int, bins: int) -> Floats:
-    """The mean over segments of (rows, samples), by length, as (rows, bins). A tone gives its amplitude squared."""
+def power_spectra(segments: list[Floats], size: int) -> Floats:
+    """The mean, by length, of (rows, samples) segments, as (rows, size // 2). A tone gives its amplitude squared."""
     samples = sum(segment.shape[1] for segment in segments)
     rows = len(segments[0])
-    total = np.zeros((rows, min(bins, size // 2 + 1)), np.float32)
+    total = np.zeros((rows, size // 2), np.float32)
     at_once = ROWS_AT_ONCE * max(CACHED_POINTS // size, 1)
     padded = np.zeros((min(at_once, fast_rows(rows)), size), np.float32)
     for segment in segments:

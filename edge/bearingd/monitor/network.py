@@ -70,7 +70,7 @@ class Network:
         return outputs
 
     def bind(self, features: Floats, outputs: Floats) -> Callable[[], None]:
-        """Gives a function that runs the graph from the one array into the other, at half the cost of `run`."""
+        """Gives a function that runs the graph from the one array into the other, which costs less than `run`."""
         binding = self._session.io_binding()
         binding.bind_ortvalue_input(self._input, onnxruntime.OrtValue.ortvalue_from_numpy(features))
         binding.bind_ortvalue_output(self._outputs[0], onnxruntime.OrtValue.ortvalue_from_numpy(outputs))

@@ -49,7 +49,7 @@ def outlook(
 ) -> Outlook:
     bands = {}
     for feed in feeds:
-        edges = edges_hz(feed.rate_hz).tolist()
+        edges = list(edges_hz(feed.rate_hz))
         for name in feed.channels:
             baseline = state.baselines.get(name) if state else None
             channel = operation.channels.get(name) if operation else None

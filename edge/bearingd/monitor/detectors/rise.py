@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from bearingd.dsp.bands import band_hz
+from bearingd.dsp.bands import edges_hz
 from bearingd.monitor.baseline.states import PASSING_S, Comparison
 from bearingd.monitor.detectors.health_network import Weigher
 from bearingd.monitor.detectors.szlmp import Floor
@@ -105,8 +105,8 @@ class RiseTracker:
                 floor, bursts = closed[0].tolist()
                 has_stayed = comparison.exact and slow.follow(floor[0], closed[1])
                 course = slow.level_db, slow.is_away, has_stayed
-                rate_hz = channels[name].rate_hz
-                bands_hz = band_hz(rate_hz, each.band), band_hz(rate_hz, each.tone_band)
+                edges = edges_hz(channels[name].rate_hz)
+                bands_hz = edges[each.band : each.band + 2], edges[each.tone_band : each.tone_band + 2]
                 figures: tuple[Any, ...] = *floor, bursts[IMPACTS_MEASURE], *course, closed[1], *bands_hz
                 rises.append(Rise(name, *figures))
         return levels_db, rises

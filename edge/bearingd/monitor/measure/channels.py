@@ -130,10 +130,11 @@ class Continuity:
         selected = []
         before, self._before = self._before, set()
         for part in segments:
-            if not all(map(channels.__contains__, part.channels)):
-                part = part.only([row for row, name in enumerate(part.channels) if name in channels])
-            if not part.channels:
+            rows = [row for row, name in enumerate(part.channels) if name in channels]
+            if not rows:
                 continue
+            if len(rows) < len(part.channels):
+                part = part.only(rows)
             if part.follows and part.channels not in before:
                 part = replace(part, follows=False)
             selected.append(part)

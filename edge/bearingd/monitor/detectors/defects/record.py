@@ -34,7 +34,7 @@ _MIDDLES = (np.arange(SPEEDS_A_PIECE) + 0.5) / SPEEDS_A_PIECE
 def warm_up() -> None:
     """Compiles or loads the kernels."""
     rows = demodulate(np.zeros((1, 1024), np.float32), 10000.0, 1000).low
-    noise_floor(power_spectra([_resampled(rows, np.ones(rows.shape[1]))], 128, 64), 8)
+    noise_floor(power_spectra([_resampled(rows, np.ones(rows.shape[1]))], 128), 8)
 
 
 def is_measured(shaft: Shaft) -> bool:
@@ -204,7 +204,7 @@ class Record:
         points_a_turn = self._envelope_hz / self._expected_hz
         padding = np.interp(longest / points_a_turn, (30, FULL_TURNS), (3, 1.4))
         size = fast_length(math.ceil(max(padding * longest, LEAST_BINS_AN_ORDER * points_a_turn)))
-        power = power_spectra(runs, size, size // 2)
+        power = power_spectra(runs, size)
         floor = noise_floor(power, round(max(size / points_a_turn, FLOOR_CELLS * size / longest)))
         return power, floor, self._envelope_hz / size
 
