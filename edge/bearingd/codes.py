@@ -3,6 +3,8 @@
 Alarm tags and PLC programs rely on these: add to them, never change them.
 """
 
+from typing import NamedTuple
+
 OTHER = 99  # a site model's own label
 
 # By the path of the field, less the name of any channel, source or kind of finding.
@@ -59,6 +61,21 @@ CODES: dict[str, dict[str, int]] = {
     },
     "sources/status": {"streaming": 0, "opening": 1, "silent": 2, "garbled": 3, "mismatch": 4, "failed": 5},
 }
+
+
+class Stage(NamedTuple):
+    words: str
+    next_step: str
+
+
+# By the message's `stage`.
+STAGES = (
+    Stage("no damage", ""),
+    Stage("early signs", "Watch it."),
+    Stage("damaged", "Order a spare, and plan the change."),
+    Stage("badly damaged", "Change it at the first planned stop."),
+    Stage("failing", "Stop it as soon as is safe."),
+)
 
 
 def code(enumeration: str, word: str) -> int:

@@ -151,6 +151,9 @@ class Health(Struct, frozen=True, kw_only=True):
     bearing: str | None = None  # which of the asset's bearings `fault` is about
     strikes: Strikes | None = None
     temperature_c: float | None = None
+    stage: int | None = None  # of the bearing, 0 to 4: see `codes.STAGES`
+    doubling_days: float | None = None  # the running time in which the damage's level is doubling
+    rpm_found: float | None = None  # another speed that the lines fit, while `rpm` is in doubt
 
 
 class Stamp(Struct, frozen=True):
@@ -167,7 +170,7 @@ class Stamp(Struct, frozen=True):
 class Change(Struct, frozen=True):
     """An event before it has an asset, an id and a time."""
 
-    kind: str  # condition, finding, status, fault, quality, velocity, baseline, command, store, source, gateway
+    kind: str  # condition, finding, stage, status, fault, quality, velocity, baseline, command, store, and so on
     before: str | None
     after: str | None
     reason: str
@@ -185,6 +188,8 @@ class Event(Struct, frozen=True, kw_only=True):
     before: str | None = field(name="from")
     after: str | None = field(name="to")
     reason: str
+    tag: str | None = None  # the plant's own name for the asset
+    description: str | None = None
 
 
 class Command(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
