@@ -46,6 +46,7 @@ class DefectReport(NamedTuple):
     reason: str = ""  # what was measured; empty unless there is a fault
     line_g: Mapping[str, LineAmplitudes] = {}  # by channel
     looked: bool = True  # whether enough has been analysed since the vibration changed to rule out steady strikes
+    early_signs: bool = False  # faint strikes that have not grown
 
     @property
     def has_strikes(self) -> bool:
