@@ -20,12 +20,12 @@ from tests.support.recordings import RATE, noise, pulse_train, write_csv, write_
 MACHINE = ["--rate", RATE, "--rpm", 1800, "--bearing", "6205"]
 
 
-def analyze(*arguments):
-    return CliRunner().invoke(main, ["analyze", *map(str, arguments)], catch_exceptions=False)
+def analyze(*arguments, piped=None):
+    return CliRunner().invoke(main, ["analyze", *map(str, arguments)], piped, catch_exceptions=False)
 
 
-def messages(*arguments):
-    result = analyze(*arguments, "--jsonl")
+def messages(*arguments, piped=None):
+    result = analyze(*arguments, "--jsonl", piped=piped)
     assert result.exit_code == 0, result.stderr
     return [json.loads(line) for line in result.stdout.splitlines()]
 
@@ -52,6 +52,38 @@ def test_no_message_depends_on_what_comes_after_it_or_on_the_format(failing, tmp
     write_sound(tmp_path / "pump.wav", np.load(failing)[: 15 * RATE], RATE)
     options = [*MACHINE, "--learn-seconds", 6]
     assert messages(tmp_path / "pump.wav", *options) == messages(failing, *options)[:15]
+
+
+@pytest.mark.parametrize("seconds", [3, 95])
+def test_standard_input_reads_as_the_same_samples_in_a_file(tmp_path, seconds):
+    samples = noise(seconds * 4000)
+    np.save(tmp_path / "stdin.npy", samples)
+    piped = messages("-", "--rate", 4000, "--channels", "ch1,ch2,ch3", piped=samples.tobytes())
+    assert piped == messages(tmp_path / "stdin.npy", "--rate", 4000)
+
+
+def test_standard_input_may_carry_a_tachometer_and_says_what_is_left_over():
+    piped = np.column_stack([noise(RATE, 1), pulse_train(RATE, 512)]).astype("<f4").tobytes() + b"\0" * 5
+    result = analyze("-", "--rate", RATE, "--channels", "x,key", "--tachometer", "key", piped=piped)
+    assert "1,500 rpm" in result.stdout
+    assert "last 5 bytes" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "piped", "cause"),
+    [
+        ([], noise().tobytes(), "give --rate"),
+        (["--rate", RATE], b"", "no samples"),
+        (["--rate", RATE], b"0.25,0.5\n" * 9000, "not little-endian float32"),
+        (["--rate", RATE], np.random.default_rng(0).normal(size=9000).tobytes(), "not little-endian float32"),
+        (["--rate", RATE, "--channels", 3], noise().tobytes(), "--channels x,y,z"),
+    ],
+    ids=["no rate", "empty", "text", "float64", "a count of channels"],
+)
+def test_what_standard_input_cannot_be_is_refused(options, piped, cause):
+    result = analyze("-", *options, piped=piped)
+    assert result.exit_code == 1
+    assert cause in result.stderr
 
 
 def test_a_message_for_each_snapshot_with_the_interval_as_running_time(tmp_path):

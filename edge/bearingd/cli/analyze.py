@@ -14,7 +14,7 @@ from bearingd.config import AssetConfig
 from bearingd.errors import UserError
 from bearingd.recordings import ReadOptions, Row, read_manifest
 from bearingd.recordings.manifest import named_apart
-from bearingd.recordings.options import ISO_GROUPS, ISO_SUPPORTS, recording_name, split_range
+from bearingd.recordings.options import ISO_GROUPS, ISO_SUPPORTS, STANDARD_INPUT, recording_name, split_range
 
 _PATH = click.Path(path_type=Path, readable=False)  # what is wrong with one of many is reported in its turn
 _DEFAULTS = AssetConfig(name="recording")
@@ -97,9 +97,13 @@ def command(
 
     A RECORDING is a CSV, TSV, Excel, WAV, FLAC, MATLAB, NumPy, Parquet, TDMS or UFF 58 file, a capture, or a folder
     with one such file for each snapshot. If one cannot be read, the rest are done and the exit status is 1.
+
+    The RECORDING - is standard input: little-endian float32 in g, with one channel unless --channels names more.
     """
     if not recordings and not manifest:
         raise click.UsageError("name a RECORDING, or give --manifest")
+    if STANDARD_INPUT in recordings and (manifest or scheduler or len(recordings) > 1):
+        raise click.UsageError("standard input is read alone: give - with no other recording, and no --scheduler")
     try:
         defaults = AssetConfig(name=_DEFAULTS.name, **asset_keys)
     except ValueError as error:

@@ -34,6 +34,7 @@ class Contents(NamedTuple):
     snapshots: int | None = None  # how many, if each chunk is one
     passed_over: Sequence[str] = ()  # columns that hold no numbers
     bearings: tuple[Bearing, ...] = ()
+    notes: Sequence[str] = ()  # what was assumed or not understood; reading the chunks may add to them
     # Reads another file faster, if that is laid out just as this one is.
     read_alike: "Callable[[Path], Contents | None] | None" = None
 

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from bearingd.errors import UserError
 from bearingd.recordings import calibration, channels, clock, units
 from bearingd.recordings.contents import Column, Contents, Table
 from bearingd.recordings.formats import read_contents
-from bearingd.recordings.options import ReadOptions
+from bearingd.recordings.options import STANDARD_INPUT, ReadOptions
 from bearingd.samples import Block, Floats
 
 HEAD_ROWS = 1 << 16  # what is looked at to tell the columns apart: over a second at any rate
@@ -136,7 +137,10 @@ class SignalFile:
         self._given_hz = options.rate_hz
         with blamed_on(path):
             alike = like.contents.read_alike(path) if like and like.contents.read_alike else None
-            found = [alike] if alike else sorted(read_contents(path), key=lambda each: _precedence(each, path))
+            found = [alike] if alike else sorted(read_contents(path, options), key=lambda each: _precedence(each, path))
+            if path == STANDARD_INPUT:  # --channels has named all its columns, the speed's too
+                vibration = (name for name in options.channels if name not in (options.tachometer, options.speed))
+                options = replace(options, channels=tuple(vibration))
             self._choose(found, options, like.plan if like else None)
         contents, plan = self.contents, self.plan
         others = [column.name or "an array" for other in found if other is not contents for column in other.columns]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+STANDARD_INPUT = Path("-")
 ISO_GROUPS = {"1": 1, "2": 2, "small": "small"}  # as typed, and as an asset has it
 ISO_SUPPORTS = ("rigid", "flexible")
 
@@ -34,6 +35,8 @@ def split_range(text: str) -> list[str]:
 
 def recording_name(path: Path) -> str:
     """The file's stem. The end of a name like 2004.02.12.10.32.39 is no extension, and a folder has none."""
+    if path == STANDARD_INPUT:
+        return "stdin"
     if os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises for a name that is too long)
         return path.resolve().name
     return path.name if path.suffix[1:].isdigit() else path.stem

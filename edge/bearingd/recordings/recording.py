@@ -78,7 +78,7 @@ class Recording:
     @property
     def notes(self) -> list[str]:
         """What the user should know of how it was read. Reading adds to them."""
-        return [*(self._listing.notes if self._listing else ()), *self._notes]
+        return [*(self._listing.notes if self._listing else ()), *self._file.contents.notes, *self._notes]
 
     def note(self, text: str) -> None:
         if text not in self._notes:

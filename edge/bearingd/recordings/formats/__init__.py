@@ -5,6 +5,8 @@ from pathlib import Path
 
 from bearingd.errors import needs_extra
 from bearingd.recordings.contents import Contents
+from bearingd.recordings.formats import stream
+from bearingd.recordings.options import STANDARD_INPUT, ReadOptions
 
 READERS = {
     ".npy": "arrays",
@@ -23,8 +25,10 @@ READERS = {
 }
 
 
-def read_contents(path: Path) -> list[Contents]:
+def read_contents(path: Path, options: ReadOptions) -> list[Contents]:
     """A file with any other extension, or with none, is taken to be a table: text, or a workbook."""
+    if path == STANDARD_INPUT:
+        return [stream.read(options)]
     path.stat()  # so that a missing file is reported in the same words in every format
     with needs_extra("formats"):
         reader = import_module(f"{__name__}.{READERS.get(path.suffix.lower(), 'text')}")
