@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from bearingd.config import AssetConfig
 from bearingd.errors import ConfigError
 from bearingd.monitor.machine import link_machines
 from bearingd.monitor.measure.shaft import Shaft
@@ -50,6 +51,30 @@ def test_each_asset_sees_the_machine_in_its_own_orders(tmp_path):
 def test_a_mistake_is_named(tmp_path, old, new, complaint):
     with pytest.raises(ConfigError, match=re.escape(complaint)):
         load_example(GEARBOX.replace(old, new), tmp_path)
+
+
+def test_an_asset_carries_its_machines_tag_and_description_on_one_line(tmp_path):
+    text = FAN.replace("rpm = 1480", 'rpm = 1480\ntag = "FN-2"\ndescription = "Kiln\\r\\nexhaust fan"')
+    motor, pedestal = load_example(text + 'tag = 2041\ndescription = "pulley end"', tmp_path).assets
+    assert (motor.tag, motor.description) == ("FN-2", "Kiln exhaust fan")
+    assert (pedestal.tag, pedestal.description) == ("2041", "Kiln exhaust fan, pulley end")
+
+
+@pytest.mark.parametrize(("power_kw", "group"), [(0.75, "small"), (15, "small"), (18.5, 2), (300, 2), (315, 1)])
+def test_the_power_gives_the_group_unless_that_is_given(power_kw, group):
+    assert AssetConfig(name="a", power_kw=power_kw).iso_group == group
+    assert AssetConfig(name="a", power_kw=power_kw, iso_group=1).iso_group == 1
+
+
+def test_a_belts_lines_are_known_to_both_of_its_shafts(tmp_path):
+    config = load_example(FAN, tmp_path)
+    motor, fan = (link.drivetrain for link in link_machines(config.machines, config.assets).values())
+    belt = 0.31416  # 125 mm × π / 1250 mm
+    assert motor.known_orders == pytest.approx((belt, 0.625, 2 * belt, 3 * belt, 4 * belt, 5), rel=1e-4)
+    assert fan.belts == pytest.approx((belt / 0.625,), rel=1e-4)
+    for wrong, complaint in (("belt_mm = 49", "in inches"), ("ratio = 0.6", "both pulleys_mm and a ratio")):
+        with pytest.raises(ConfigError, match=complaint):
+            load_example(FAN.replace("belt_mm = 1250", wrong), tmp_path)
 
 
 def test_a_machine_runs_while_any_bearing_shows_it(tmp_path):
