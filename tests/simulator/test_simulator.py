@@ -73,3 +73,11 @@ def test_any_random_machine_is_possible_and_finite(seed, fraction, fault):
     assert (samples.shape, samples.dtype) == ((4000, machine.channels), np.float32)
     assert np.isfinite(samples).all()
     assert samples.std(axis=0).all()
+
+
+@pytest.mark.parametrize("rpm", [60, 210, 900])
+def test_a_slower_machine_runs_as_smoothly(rpm):
+    def shaft_velocity(machine):
+        return np.abs(np.fft.rfft(Simulator(machine).read(20 * 12800)[:, 0]))[round(machine.rpm / 3)] / machine.rpm
+
+    assert shaft_velocity(STEADY.built_for(rpm)) == pytest.approx(shaft_velocity(STEADY), rel=0.3)

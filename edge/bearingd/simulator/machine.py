@@ -1,13 +1,13 @@
 """What is simulated: a machine, and the damage in its bearing."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bearingd.bearings import Orders, catalogue_orders
 from bearingd.messages import DEFECTS
-from bearingd.simulator.troubles import TROUBLES
 
+TROUBLES = ("unbalance", "misalignment", "looseness", "gear", "lubrication", "flow")
 RUN_IN = 0.1  # the share of a life in which the surfaces polish one another
 ONSET = 0.5  # the share of a life at which the spall opens
 
@@ -81,6 +81,11 @@ class Machine:
     neighbour_sidebands: float = 0.0  # the order at which those swell, if they do
 
     structure: int = 0  # seeds all that is fixed but not listed: the sensors' paths, the phases of the tones
+
+    def built_for(self, rpm: float) -> "Machine":
+        """As smooth a machine of another speed. A slower shaft's tones keep their velocity, so they weaken in g."""
+        share = min(rpm / self.rpm, 1.0)
+        return replace(self, rpm=rpm, unbalance=share * self.unbalance, misalignment=share * self.misalignment)
 
     @property
     def elements(self) -> int:

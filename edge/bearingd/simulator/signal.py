@@ -6,10 +6,10 @@ import numpy as np
 
 from bearingd.messages import DEFECTS
 from bearingd.samples import Floats
-from bearingd.simulator.machine import Damage, Machine
+from bearingd.simulator.machine import TROUBLES, Damage, Machine
 from bearingd.simulator.strikes import Pattern, Train, defect_pattern
 from bearingd.simulator.structure import FFT, PASSBAND, RING, TABLE, build_structure
-from bearingd.simulator.troubles import TROUBLES, Troubles
+from bearingd.simulator.troubles import Troubles
 
 TAPS = np.arange(8)  # a strike falls between samples, so it is spread over these
 OFFSETS = TAPS - 3 - np.arange(32)[:, None] / 32

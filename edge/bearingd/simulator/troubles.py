@@ -1,17 +1,13 @@
 """A machine's troubles other than a damaged bearing, as vibration to add to its own."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bearingd.samples import Floats
+from bearingd.simulator.machine import Machine
 
-if TYPE_CHECKING:
-    from bearingd.simulator.machine import Machine
-
-TROUBLES = ("unbalance", "misalignment", "looseness", "gear", "lubrication", "flow")
 AXIAL = 2  # the third channel; the others are radial, a quarter of a turn apart
 MM_S2_PER_G = 9806.65
 PASSBAND = 0.45  # of the sample rate
@@ -36,7 +32,7 @@ Doubles = NDArray[np.float64]
 class Troubles:
     """`gear_order` is the speed of the shaft with the damaged tooth, over the speed of the machine's own."""
 
-    def __init__(self, machine: "Machine", seed: int = 0, gear_order: float = 1.0) -> None:
+    def __init__(self, machine: Machine, seed: int = 0, gear_order: float = 1.0) -> None:
         self._machine = machine
         self._gear_order = gear_order
         self._rng = np.random.default_rng([seed, 1])
