@@ -11,7 +11,6 @@ import click
 
 from bearingd.cli.config_option import config_option
 from bearingd.config import Config, load_config
-from bearingd.daemon import host
 from bearingd.errors import UserError
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -29,7 +28,6 @@ def command(config_path: Path) -> None:
         return load_config(config_path)
 
     config = read_config()
-    host.share_one_heap()
 
     from bearingd.daemon.gateway import Gateway
     from bearingd.logs import configure_logs

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 import msgspec
 
 from bearingd.config.gateway import Config
+from bearingd.config.machine import hand_down
 from bearingd.errors import ConfigError, did_you_mean
 
 T = TypeVar("T", bound=msgspec.Struct)
@@ -42,7 +43,7 @@ def load_config(path: Path, kind: type[T]) -> T: ...
 def load_config(path: Path, kind: type[msgspec.Struct] = Config) -> msgspec.Struct:
     """Paths in the file are relative to its folder."""
     try:
-        tables = _tidy(_read_toml(path), kind, "")
+        tables = hand_down(_tidy(_read_toml(path), kind, ""))
         return msgspec.convert(tables, kind, strict=False, dec_hook=partial(_to_path, path.absolute().parent))
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error

@@ -7,7 +7,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-M_ARENA_MAX = -8  # from malloc.h
 UNSYNCHRONISED_ERROR_US = 16_000_000  # the kernel's ceiling on its clock's error, where it stays until NTP lowers it
 
 
@@ -30,11 +29,6 @@ def clock_synced() -> bool:
     """The test that `timedatectl` makes, which holds for timesyncd, chrony and ntpd alike."""
     timex = _Timex()
     return bool(_libc.adjtimex(ctypes.byref(timex)) >= 0 and timex.maxerror < UNSYNCHRONISED_ERROR_US)
-
-
-def share_one_heap() -> None:
-    """Before any thread starts. A heap for each thread costs megabytes, and the GIL already makes them take turns."""
-    _libc.mallopt(M_ARENA_MAX, 1)
 
 
 def memory_mib() -> float:
