@@ -40,7 +40,8 @@ def classify(figures: Survey, samples: int) -> Quality:
     white = WHITE_ROUGHNESS[0] < figures.roughness < WHITE_ROUGHNESS[1]
     if uniform and white and figures.rms_g > GARBAGE_G:
         return "garbled"
-    railed = figures.rail_g >= LOWEST_RAIL_G and figures.at_rails >= max(RAIL_SAMPLES, RAIL_SHARE * samples)
+    too_many = max(RAIL_SAMPLES * figures.hold, RAIL_SHARE * samples)
+    railed = figures.rail_g >= LOWEST_RAIL_G and figures.at_rails >= too_many
     return "clipped" if railed and figures.rms_g > ALIVE_G else "good"
 
 

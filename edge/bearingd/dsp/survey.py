@@ -8,7 +8,8 @@ from bearingd.dsp.jit import kernel
 from bearingd.samples import Floats
 
 BLOCK = 128  # short enough for float32 sums to stay exact, and for a frozen stretch to fill whole blocks
-RING_SAMPLES = 8  # a structure that was struck is still ringing this many samples later
+RING_SAMPLES = 8  # a structure that was struck is still ringing this many readings later
+LONGEST_HOLD = 32.0  # samples: a value that lasts longer is silence, not a slow sensor
 ALL_BUT_SIGN = 0x7FFFFFFF
 
 
@@ -25,6 +26,7 @@ class Survey(Struct, frozen=True):
     frozen_share: float  # of the window, in which the value did not change
     drift_g: float  # from the first quarter's mean to the last's; 0 unless every quarter moves the same way
     cliff: float  # how many times smaller the signal is just after its loudest stretch ends
+    hold: float  # samples for which a value between the rails lasts: over 1 if polled faster than the sensor updates
 
 
 @kernel
@@ -52,16 +54,16 @@ def _extremes(x: Floats) -> tuple[np.float32, np.float32]:
 
 
 @kernel
-def _cliff(x: Floats, mean: float, peak: float, start: int) -> float:
+def _cliff(x: Floats, mean: float, peak: float, start: int, ring: int) -> float:
     last, i = -1, start
-    while i < len(x) and (last < 0 or i < start + BLOCK or i <= last + RING_SAMPLES):
+    while i < len(x) and (last < 0 or i < start + BLOCK or i <= last + ring):
         if abs(x[i] - mean) > peak / 4:
             last = i
         i += 1
-    if last < 0 or last + RING_SAMPLES >= len(x):
+    if last < 0 or last + ring >= len(x):
         return 1.0
     after = 1e-9
-    for i in range(last + 1, last + 1 + RING_SAMPLES):
+    for i in range(last + 1, last + 1 + ring):
         after = max(after, abs(x[i] - mean))
     return float(abs(x[last] - mean) / after)
 
@@ -77,20 +79,24 @@ def _survey(samples: Floats, table: NDArray[np.float64]) -> None:
         c, d = _total(x[2 * quarter : 3 * quarter]), _total(x[3 * quarter : 4 * quarter])
         mean = np.float32((a + b + c + d + _total(x[4 * quarter :])) / n)
         squares = fourths = steps = loudest = 0.0
-        rails, frozen, loudest_at = 0, 0, n - 1
+        rails = frozen = repeats = 0
+        loudest_at = n - 1
         for start in range(0, n - 1, BLOCK):
             now, then = x[start : min(start + BLOCK, n - 1)], x[start + 1 :]
-            square = fourth = step = count = np.float32(0)
+            square = fourth = step = count = same = np.float32(0)
             for i in range(len(now)):
                 power, change = (now[i] - mean) * (now[i] - mean), then[i] - now[i]
                 square += power
                 fourth += power * power
                 step += change * change
-                count += np.float32((now[i] == low) | (now[i] == high))
+                at_rail = (now[i] == low) | (now[i] == high)
+                count += np.float32(at_rail)
+                same += np.float32((change == 0) & ~at_rail)
             squares += float(square)
             fourths += float(fourth)
             steps += float(step)
             rails += int(count)
+            repeats += int(same)
             frozen += len(now) if step == 0 else 0
             if fourth > loudest:
                 loudest, loudest_at = float(fourth), start
@@ -99,7 +105,8 @@ def _survey(samples: Floats, table: NDArray[np.float64]) -> None:
         row[3], row[4] = (n - 1) * fourths / (squares * squares), steps / (2 * squares)
         row[5], row[6], row[7] = max(high, -low), rails, frozen / (n - 1)
         row[8] = abs(d - a) / quarter if (a < b < c < d) or (a > b > c > d) else 0.0
-        row[9] = _cliff(x, float(mean), peak, loudest_at)
+        hold = min((n - rails) / (n - rails - repeats), LONGEST_HOLD)
+        row[9], row[10] = _cliff(x, float(mean), peak, loudest_at, int(RING_SAMPLES * hold)), hold
 
 
 def survey(samples: Floats) -> list[Survey]:

@@ -3,10 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
 
+from bearingd.codes import STAGES
 from bearingd.config.asset import AssetConfig
 from bearingd.messages import Zone
 from bearingd.monitor.detectors.symptom import DEADBAND_DB, NAMED_KINDS, SHAFT_KINDS, Symptom, over_db
-from bearingd.monitor.detectors.wear import ALARM_ADVICE
 
 # The borders A/B, B/C and C/D in mm/s: ISO 20816-3's groups, and ISO 10816-1's class I for machines under 15 kW.
 ZONE_BORDERS: dict[tuple[int | str, str], tuple[float, float, float]] = {
@@ -19,8 +19,9 @@ ZONE_BORDERS: dict[tuple[int | str, str], tuple[float, float, float]] = {
 }
 ZONES: tuple[Zone, ...] = ("A", "B", "C", "D")
 
-# Emerson's guide to peak acceleration, for 900 to 4,000 rpm (CSI 9420 manual): advisory, developing, serious.
-STRIKES_ALARM_G, IMPACT_WARNING_G, IMPACT_ALARM_G = 6.0, 10.0, 20.0
+# Emerson's advisory and maintenance levels of peak acceleration (CSI 9420 manual), as our warning and alarm.
+STRIKE_LIMITS_G = (6.0, 10.0)  # its defaults, for impacts that are known to be a defect's strikes
+IMPACT_LIMITS_G = (10.0, 20.0)  # its "rule of tens", for any others
 FULL_LIMITS_RPM = (900.0, 4000.0)
 SLOWER_POWER, FASTER_POWER = 0.75, 0.5  # of the speed, outside that range
 DEADBAND_C = 3.0
@@ -36,12 +37,12 @@ class Limits:
         self.zones_mm_s = ZONE_BORDERS[(asset.iso_group, asset.iso_support) if asset.iso_group else (1, "flexible")]
         self.velocity_mm_s = _with_own(self.zones_mm_s[1:], asset.velocity_warning_mm_s, asset.velocity_alarm_mm_s)
 
-    def impacts_g(self, rpm: float | None) -> tuple[float, float]:
+    def impacts_g(self, rpm: float | None, has_strikes: bool = False) -> tuple[float, float]:
         slowest, fastest = FULL_LIMITS_RPM
         rpm = rpm or slowest
         scale = min(rpm / slowest, 1) ** SLOWER_POWER * max(rpm / fastest, 1) ** FASTER_POWER
-        defaults = IMPACT_WARNING_G * scale, IMPACT_ALARM_G * scale
-        return _with_own(defaults, self._asset.impact_warning_g, self._asset.impact_alarm_g)
+        warning, alarm = STRIKE_LIMITS_G if has_strikes else IMPACT_LIMITS_G
+        return _with_own((warning * scale, alarm * scale), self._asset.impact_warning_g, self._asset.impact_alarm_g)
 
     def zone(self, mm_s: float) -> Zone:
         return ZONES[bisect_right(self.zones_mm_s, mm_s)]
@@ -57,18 +58,16 @@ class Limits:
         return [Symptom("vibration", *excess, reason, VELOCITY_ADVICE, channel, explained_by=SHAFT_KINDS)]
 
     def impacts(self, impacts_g: Mapping[str, float], rpm: float | None, has_strikes: bool) -> list[Symptom]:
-        """Impacts that are known to be a defect's strikes alarm at a level that others only begin to matter at."""
         channel = max(impacts_g, key=impacts_g.__getitem__)
         impact_g = impacts_g[channel]
-        warning, alarm = self.impacts_g(rpm)
-        if has_strikes:
-            warning = alarm = self._asset.impact_alarm_g or warning * STRIKES_ALARM_G / IMPACT_WARNING_G
+        warning, alarm = self.impacts_g(rpm, has_strikes)
         if over_db(impact_g, warning) < -DEADBAND_DB:
             return []
         reason = f"impacts reach {impact_g:.3g} g on {channel}, {_against(impact_g, warning, alarm)}"
         excess = over_db(impact_g, warning), over_db(impact_g, alarm)
         if has_strikes:
-            return [Symptom("bearing", *excess, reason, ALARM_ADVICE, channel, cause="bearing_like")]
+            advice = STAGES[3 if impact_g >= alarm else 2].next_step
+            return [Symptom("bearing", *excess, reason, advice, channel, cause="bearing_like")]
         return [Symptom("vibration", *excess, reason, IMPACT_ADVICE, channel, explained_by=NAMED_KINDS)]
 
     def temperature(self, celsius: float) -> list[Symptom]:
@@ -76,6 +75,10 @@ class Limits:
         excess = [(celsius - limit) * DEADBAND_DB / DEADBAND_C for limit in (warning, alarm)]
         reason = f"the bearing is at {celsius:.0f} °C, {_against(celsius, warning, alarm)}"
         return [Symptom("temperature", excess[0], excess[1], reason, TEMPERATURE_ADVICE)]
+
+
+def zone_standard(borders_mm_s: tuple[float, float, float]) -> str:
+    return "ISO 10816-1 class I" if borders_mm_s == ZONE_BORDERS["small", "rigid"] else "ISO 20816-3"
 
 
 def _against(value: float, warning: float, alarm: float) -> str:
