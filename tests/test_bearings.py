@@ -16,7 +16,9 @@ from bearingd.bearings import (
     check_orders,
     known_bearings,
     orders_of,
+    orders_striking_at,
     parse_orders,
+    possible_orders,
     reread_catalogue,
     resolve_bearings,
     resolve_orders,
@@ -24,6 +26,7 @@ from bearingd.bearings import (
 )
 from bearingd.catalogue import CATALOGUE, find_bearing
 from bearingd.cli import main
+from bearingd.designations import design_of
 
 
 def test_the_6205_has_the_orders_that_its_source_quotes():
@@ -59,6 +62,49 @@ def test_an_unknown_designation_is_kept_without_orders_unless_they_are_needed():
     assert "geometry of XYZ 99 is unknown" in unknown.origin
     with pytest.raises(ValueError, match="not in the catalogue"):
         resolve_orders("XYZ 99")
+
+
+@pytest.mark.parametrize("designation", [name for name in CATALOGUE if design_of(name)])
+def test_each_listed_bearing_is_among_those_that_its_designation_allows(designation):
+    for part, order in catalogue_orders(designation).strikes().items():
+        assert orders_striking_at(design_of(designation), part, order)
+    assert not orders_striking_at(design_of(designation), "outer_race", 2 * catalogue_orders(designation).bpfo)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("SKF 6319-2Z/C3", "deep-groove"),
+        ("63052RS", "deep-groove"),
+        ("UCP215", "deep-groove"),
+        ("61908", "deep-groove"),
+        ("7311 BECBP", "angular"),
+        ("3310 A", "double-row"),
+        ("2310", "self-aligning"),
+        ("nu 311 ecp", "cylindrical"),
+        ("NJ-2310", "cylindrical"),
+        ("22216 EK", "spherical"),
+        ("230/500", "spherical"),
+        ("32310", "tapered"),
+    ],
+)
+def test_a_designation_gives_its_type(name, kind):
+    (bearing,) = resolve_bearings(name)
+    assert (bearing.orders, bearing.is_known) == (None, True)
+    assert bearing.design.kind.startswith(kind)
+
+
+@given(st.from_regex(r"(N|NU|NJ|QJ)?[0-9]{3,5}(/[0-9]{1,4})?", fullmatch=True))
+def test_whatever_is_taken_for_a_designation_could_be_built(name):
+    if design := design_of(name):
+        assert possible_orders(design)
+
+
+def test_what_the_user_gives_is_never_estimated(tmp_path):
+    (path := tmp_path / "own.csv").write_text("bearing,elements,element_mm,pitch_mm\n6209,10,11.9,65\n")
+    assert resolve_bearings("6209")[0].design
+    assert not resolve_bearings("6209", catalogue=path)[0].design
+    assert not resolve_bearings(orders=catalogue_orders("6209"))[0].design
 
 
 def test_the_bearings_that_strike_at_an_order_are_listed_nearest_first():
@@ -125,6 +171,7 @@ def test_the_command_lists_shows_and_refuses():
     assert all(name in run().output for name in CATALOGUE)
     assert "107.54 Hz" in run("SKF", "6205-2RS", "--rpm", "1800").output
     assert "3.585" in run("--geometry", "9,7.94,39.04").output
+    assert "cylindrical roller bearing, with 10 to 17 elements" in run("NU", "311").output
     assert (run("9999").exit_code, run("--geometry", "9").exit_code) == (1, 2)
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from bearingd.catalogue import CATALOGUE, Entry, find_bearing, read_catalogue
+from bearingd.designations import Design, design_of
 
 ELEMENTS = (3, 200)  # from a miniature bearing to a slewing ring
 LOWEST_FTF = 0.25  # the elements would be half as wide as their pitch circle
@@ -25,6 +27,10 @@ class Orders(Struct, frozen=True, forbid_unknown_fields=True):
     bsf: float
     ftf: float
 
+    def strikes(self) -> dict[str, float]:
+        """How often a turn each part strikes. The cage is left out: nearly every one turns at 0.4."""
+        return {"inner_race": self.bpfi, "outer_race": self.bpfo, "rolling_element": 2 * self.bsf}
+
 
 class Geometry(Struct, frozen=True, forbid_unknown_fields=True):
     elements: int
@@ -39,6 +45,12 @@ class Bearing(Struct, frozen=True):
     name: str | None  # its designation; None if it was given by its orders or geometry
     orders: Orders | None  # None if the catalogue does not know the designation
     origin: str  # where the orders came from, in words
+    design: Design | None = None  # what its designation allows; None if the user gave its inside
+
+    @property
+    def is_known(self) -> bool:
+        """Whether its parts can be named."""
+        return bool(self.orders or self.design)
 
 
 class Listed(NamedTuple):
@@ -46,6 +58,7 @@ class Listed(NamedTuple):
 
     orders: Orders
     source: str
+    is_own: bool  # from the site's catalogue
 
 
 class Match(NamedTuple):
@@ -72,6 +85,18 @@ def orders_of(geometry: Geometry) -> Orders:
     return Orders(count * cage, count * (1 - cage), pitch / element * (1 - ratio**2) / 2, cage)
 
 
+@lru_cache(maxsize=64)
+def possible_orders(design: Design) -> tuple[Orders, ...]:
+    """Of every inside that a maker might give it."""
+    return tuple(orders_of(Geometry(*geometry)) for geometry in design.geometries())
+
+
+def orders_striking_at(design: Design, part: str, order: float) -> Orders | None:
+    """The possible orders in which that part strikes nearest to `order`. None if none are within a table's error."""
+    nearest = min(possible_orders(design), key=lambda orders: abs(orders.strikes()[part] - order))
+    return nearest if abs(nearest.strikes()[part] / order - 1) <= TABLE_ERROR else None
+
+
 _catalogues: dict[Path | None, Mapping[str, Listed]] = {}
 
 
@@ -86,15 +111,15 @@ def known_bearings(catalogue: Path | None = None) -> Mapping[str, Listed]:
 def reread_catalogue(path: Path | None) -> None:
     """Raises ValueError, and keeps what was known, if the file cannot be read."""
     own = read_catalogue(path) if path else {}
-    _catalogues[path] = {name: _from_entry(entry) for name, entry in (CATALOGUE | own).items()}
+    _catalogues[path] = {name: _from_entry(entry, name in own) for name, entry in (CATALOGUE | own).items()}
 
 
-def _from_entry(entry: Entry) -> Listed:
+def _from_entry(entry: Entry, is_own: bool) -> Listed:
     try:
         orders = check_orders(Orders(*entry.orders)) if entry.orders else orders_of(Geometry(*entry.geometry or ()))
     except ValueError as error:
         raise ValueError(f"{entry.source}: {error}") from error
-    return Listed(orders, entry.source)
+    return Listed(orders, entry.source, is_own)
 
 
 def catalogue_orders(designation: str) -> Orders:
@@ -102,11 +127,10 @@ def catalogue_orders(designation: str) -> Orders:
 
 
 def bearings_striking_at(order: float, tolerance: float = TABLE_ERROR, catalogue: Path | None = None) -> list[Match]:
-    """The known bearings with a part that strikes `order` times a turn, within a relative tolerance; nearest first.
-    Cages are left out: nearly every one turns at 0.4 of the shaft's speed."""
+    """The known bearings with a part that strikes `order` times a turn, within a tolerance; nearest first."""
     matches = []
-    for name, (orders, _) in known_bearings(catalogue).items():
-        strikes = {"outer_race": orders.bpfo, "inner_race": orders.bpfi, "rolling_element": 2 * orders.bsf}
+    for name, listed in known_bearings(catalogue).items():
+        strikes = listed.orders.strikes()
         matches += [Match(name, part, own) for part, own in strikes.items() if abs(order - own) <= tolerance * own]
     return sorted(matches, key=lambda match: abs(order / match.order - 1))
 
@@ -180,9 +204,12 @@ def resolve_bearings(
 
 
 def _look_up(name: str, known: Mapping[str, Listed]) -> Bearing:
+    design = design_of(name)
     if designation := find_bearing(name, known):
-        orders, source = known[designation]
-        return Bearing(name, orders, f"the catalogue's {designation} ({source})")
+        orders, source, is_own = known[designation]
+        return Bearing(name, orders, f"the catalogue's {designation} ({source})", None if is_own else design)
+    if design:
+        return Bearing(name, None, f"the orders of {name[:100]} are estimated from its type and size", design)
     return Bearing(name, None, f"the geometry of {name[:100]} is unknown: it is not in the catalogue")
 
 
@@ -198,6 +225,7 @@ def resolve_orders(
     Raises ValueError for a designation that the catalogue lacks."""
     for found in resolve_bearings(bearing, orders, geometry):
         if found.orders is None:
-            raise ValueError(f"{found.origin} (`bearingd bearings` lists it); give its orders, from the maker's table")
+            where = "is not in the catalogue (`bearingd bearings` lists it)"
+            raise ValueError(f"{(found.name or '')[:100]} {where}; give its orders, from the maker's table")
         return found.orders, found.origin
     return None

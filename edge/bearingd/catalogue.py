@@ -76,14 +76,24 @@ _GEOMETRY = ("elements", "element_mm", "pitch_mm")
 _NAME_HEADINGS = ("bearing", "name", "designation")
 
 
+def plain_designation(name: str) -> str:
+    """In capitals, with no maker in front, one space for each gap, and an insert as the plain bearing of its size."""
+    return re.sub(_GAP.replace("*", "+"), " ", _spellings(name)[-1])
+
+
+def _spellings(name: str) -> tuple[str, ...]:
+    """From the name as it is written to the plainest."""
+    written = name.upper().strip()[:100]
+    bare = re.sub(rf"^({_MAKERS}){_GAP}", "", written)
+    insert = _HOUSED.sub("UC", bare)
+    return written, bare, insert, _INSERT.sub("6", insert)
+
+
 def find_bearing(name: str, among: Iterable[str] = CATALOGUE) -> str | None:
     """The longest designation that the name begins with. Case, spaces, a maker in front, and suffixes for seals, cage
     and clearance make no difference. None if it is not listed."""
-    written = name.upper().strip()[:100]
-    bare = re.sub(rf"^({_MAKERS}){_GAP}", "", written)
     longest_first = sorted(among, key=len, reverse=True)
-    insert = _HOUSED.sub("UC", bare)
-    for text in (written, bare, insert, _INSERT.sub("6", insert)):
+    for text in _spellings(name):
         for designation in longest_first:
             pattern = _GAP.join(map(re.escape, re.sub(_GAP, "", designation.upper())))
             if text[:1] == designation[:1].upper() and re.match(pattern + r"(?:(?!\d)|2[RZN])", text):  # as in 62052RS

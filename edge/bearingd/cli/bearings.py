@@ -1,14 +1,30 @@
 """`bearingd bearings`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 from msgspec.structs import astuple
 
-from bearingd.bearings import Bearing, Geometry, bearings_striking_at, known_bearings, resolve_bearings
+from bearingd.bearings import (
+    Bearing,
+    Geometry,
+    Orders,
+    bearings_striking_at,
+    known_bearings,
+    possible_orders,
+    resolve_bearings,
+)
 from bearingd.cli.recording_options import POSITIVE, catalogue_option
 from bearingd.errors import UserError
 
+LINES = {
+    "BPFO": "outer race",
+    "BPFI": "inner race",
+    "BSF": "an element's spin",
+    "2×BSF": "rolling element",
+    "FTF": "cage",
+}
 CAUTION = "Makers differ inside, even in the number of balls. Where you have the maker's own orders, give those."
 
 
@@ -56,26 +72,38 @@ def _striking_at(order: float, catalogue: Path | None) -> list[str]:
 
 
 def _one(bearing: Bearing, rpm: float | None) -> list[str]:
-    orders, origin = bearing.orders, bearing.origin
-    if orders is None:
-        raise UserError(f"{origin}. It can be watched without; to have its parts named, add it to a --catalogue")
-    lines = [
-        ("BPFO", orders.bpfo, "outer race"),
-        ("BPFI", orders.bpfi, "inner race"),
-        ("BSF", orders.bsf, "an element's spin"),
-        ("2×BSF", 2 * orders.bsf, "rolling element"),
-        ("FTF", orders.ftf, "cage"),
-    ]
-    return [
-        f"From {origin}, with {round(orders.bpfo + orders.bpfi)} elements:",
-        *(f"  {line:6}{x:7.3f} ×{f'{x * rpm / 60:10.2f} Hz' if rpm else ''}  {part}" for line, x, part in lines),
-    ]
+    if bearing.orders:
+        heading, possible = f"From {bearing.origin}", [bearing.orders]
+    elif bearing.design:
+        heading, possible = (
+            f"Estimated for this size of {bearing.design.kind} bearing",
+            [*possible_orders(bearing.design)],
+        )
+    else:
+        advice = "It can be watched without; to have its parts named, add it to a --catalogue"
+        raise UserError(f"{bearing.origin}. {advice}")
+    elements, *columns = zip(*map(_figures, possible), strict=True)
+    lines = [f"{heading}, with {_span(elements, '.0f')} elements:"]
+    for (line, part), orders in zip(LINES.items(), columns, strict=True):
+        in_hz = f"{_span([order * rpm / 60 for order in orders], '10.2f')} Hz" if rpm else ""
+        lines.append(f"  {line:6}{_span(orders, '7.3f')} ×{in_hz}  {part}")
+    return lines
+
+
+def _figures(orders: Orders) -> tuple[float, ...]:
+    """The number of elements, and then the orders of LINES."""
+    return round(orders.bpfo + orders.bpfi), orders.bpfo, orders.bpfi, orders.bsf, 2 * orders.bsf, orders.ftf
+
+
+def _span(values: Sequence[float], style: str) -> str:
+    low, high = format(min(values), style), format(max(values), style)
+    return low if low == high else f"{low} to {high.strip()}"
 
 
 def _all(rpm: float | None, catalogue: Path | None) -> list[str]:
     scale, unit = (rpm / 60, f"In Hz at {rpm:g} rpm") if rpm else (1, "As multiples of shaft speed")
     lines = [f"{unit}:", f"{'Bearing':10}{'BPFO':>9}{'BPFI':>9}{'BSF':>9}{'FTF':>9}  Source"]
-    for name, (orders, source) in sorted(known_bearings(catalogue).items()):
+    for name, (orders, source, _) in sorted(known_bearings(catalogue).items()):
         figures = "".join(f"{scale * order:9.3f}" for order in astuple(orders))
         lines.append(f"{name:10}{figures}  {source}")
     return lines
