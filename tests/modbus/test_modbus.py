@@ -172,7 +172,7 @@ def test_the_map_holds_what_the_manual_says(gateway):
     channels = {"v": ChannelReading(0.1, 0.31, 1, 3, 7.25, "good"), "h": ChannelReading(*[None] * 5, "no_data")}
     findings = (finding(), finding("temperature", "warning", acknowledged=True))
     changes = {"condition": "alarm", "hi": 0.812, "fault": "outer_race", "temperature_c": -12.5, "status": "stopped"}
-    site.latest = [health(7, channels=channels, findings=findings, **changes)]
+    site.latest = [health(7, channels=channels, findings=findings, stage=3, doubling_days=4.5, **changes)]
     registers = mbpoll(site.port, 300, 100)
     assert registers == mbpoll(site.port, 300, 100, table="3", unit=247)
 
@@ -180,7 +180,7 @@ def test_the_map_holds_what_the_manual_says(gateway):
     rows = re.findall(r"^\| (\d+) \| `([\w/]+)` \|", manual, re.MULTILINE)
     expected = {"heartbeat": (START_S + 7) % 30000, "status": 1, "condition": 3, "hi": 812, "fault": 2, "rpm": 1480}
     expected |= {"velocity_mm_s": 725, "rms_g": 31, "temperature_c": -125}
-    expected |= {"worst_finding": 1, "unacknowledged": 1, "maintenance": 0}
+    expected |= {"worst_finding": 1, "unacknowledged": 1, "maintenance": 0, "stage": 3, "doubling_days": 45}
     expected |= {kind: 0 for kind in CODES["finding/kind"] if kind != "none"} | {"bearing": 3, "temperature": 2}
     assert {name: registers[int(offset)] for offset, name in rows} == expected
     assert registers.count(UNKNOWN) == 100 - len(rows)

@@ -25,6 +25,8 @@ def test_a_steady_machine_sends_only_its_heartbeat():
         {"fault": "outer_race"},
         {"velocity_condition": "alarm"},
         {"maintenance": True},
+        {"stage": 1},
+        {"doubling_days": 12.0},
         {"findings": (finding("sensor", "warning"),)},
         {"rpm_source": "signal"},
         {"temperature_c": 40.0},

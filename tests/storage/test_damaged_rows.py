@@ -94,14 +94,14 @@ def test_the_epoch_changes_even_if_the_process_that_mended_the_store_got_no_furt
 
 def fail_once(monkeypatch, state_dir):
     """The next commit finds damage, which has taken the counters."""
-    real_remove = Outbox.remove
+    real_take = Outbox.take
 
     def damaged(*_, **__):
-        monkeypatch.setattr(Outbox, "remove", real_remove)
+        monkeypatch.setattr(Outbox, "take", real_take)
         garble(state_dir, "DELETE FROM counters")
         raise DamageError("a bad page")
 
-    monkeypatch.setattr(Outbox, "remove", damaged)
+    monkeypatch.setattr(Outbox, "take", damaged)
 
 
 def test_a_store_rebuilt_while_running_keeps_the_seq_of_quiet_assets(tmp_path, epoch, monkeypatch):

@@ -17,7 +17,7 @@ from bearingd.monitor.network import load_models
 from bearingd.recordings import ReadOptions, open_recording
 from bearingd.samples import Feed
 from bearingd.storage import History, describe
-from bearingd.storage.database import MAIN, reading_store
+from bearingd.storage.database import FORMAT, MAIN, reading_store
 from tests.support.store import running_store
 
 
@@ -65,7 +65,7 @@ def test_the_trend_and_events_open(state_dir, upgraded):
     if upgraded:
         with running_store(state_dir):
             pass
-    assert f"format {1 + upgraded}," in describe(state_dir)
+    assert f"format {FORMAT if upgraded else 1}," in describe(state_dir)
     points, events = list(History(state_dir).whole_trend("pump")), History(state_dir).events("pump")
     assert [point.condition for point in points] == ["learning", "ok", "ok", "alarm", "alarm"]
     assert points[3][:10] == (1798789580, 10, 1.0, "alarm", "outer_race", 0.999, 1836.0, 2.371129, 13.35115, 8.5212)

@@ -49,6 +49,20 @@ def test_a_point_keeps_the_worst_of_its_stretch_and_ignores_a_stopped_machine(tm
     assert (point.status, point.watched_share, point.unwatched) == ("running", 0.3, "stopped")
 
 
+def test_a_point_has_the_highest_stage_and_no_held_all_clear(tmp_path):
+    messages = [
+        health(0, stage=3, doubling_days=9.0),
+        health(1, stage=2, doubling_days=4.0),
+        health(10, stage=0, status="no_data"),
+        health(20, stage=2, doubling_days=4.0, status="stopped"),
+    ]
+    stored = record(tmp_path, messages)
+    assert [(row["stage"], row["doubling_days"]) for row in exported(stored)] == [("3", "4.0"), ("", ""), ("2", "")]
+    with reading_store(tmp_path) as db:
+        ((_, minute),) = trend.read_summaries(db, "pump", 60, 0, START_S + 60)
+    assert (minute.stage, minute.doubling_days) == (3, 4.0)
+
+
 UNJUDGED = (Finding(kind="unwatched", severity="warning", since="", reason=""),)
 
 

@@ -31,7 +31,7 @@ def test_the_state_and_seq_open_from_either_copy(state_dir, lost):
     if lost:
         (state_dir / lost).unlink()
     with running_store(state_dir) as store:
-        assert (store.last_seq("pump"), store.rename("old", "pump")) == (40, None)
+        assert (store.last_seq("pump"), store.claim("pump", "old", ["pump"])) == (40, [])
         parts = store.saved_parts("pump")
     asset = AssetConfig(name="pump", rpm=1800, bearing="6205")
     monitor = Monitor(asset, [Feed(("vertical",), 4000, (0.001,))], load_models(), parts)
@@ -52,11 +52,24 @@ def test_the_outbox_opens(state_dir):
     assert {message.id for message in messages if isinstance(message, Event)} == {event.id for event in stored}
 
 
-def test_the_history_opens(state_dir):
+def test_its_rename_can_be_undone(state_dir):
+    with running_store(state_dir) as store:
+        parts = store.saved_parts("pump")
+        store.claim("pump", "old", ["pump"])
+        store.claim("old", None, ["old"])
+        assert store.saved_parts("old") == parts
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_the_history_opens(state_dir, upgraded):
+    if upgraded:
+        with running_store(state_dir):
+            pass
     history = History(state_dir)
     points = list(history.whole_trend("pump"))
     assert [point.condition for point in points] == ["learning", "ok", "warning", "alarm", "alarm"]
     assert (points[3].status, points[3].watched_share, points[3].hi) == ("running", 0.9, 1.0)
+    assert (points[3].stage, points[3].doubling_days) == (None, None)
     levels = (0.127, 0.3996, 4.105, 3.092, 0.6849, 0.1678, 0.001558, 0.002304, 0.004353, 0.002269)
     assert points[1].channels == {"vertical": levels}
     assert history.lives("pump")[0].note.endswith("work order 4711")

@@ -85,7 +85,7 @@ def restart(folder, moment):
         store.submit("pump", [health(store.last_seq("pump") + 1), event(999)], reading=(health(), 1.0))
     again, report = store_module.recovery.load(folder)
     assert (report, again.epoch, again.parts == store._parts) == (None, store.epoch, True)
-    assert "format 2" in describe(folder)
+    assert "format 3" in describe(folder)
     return parts == moment.parts, reused, said
 
 

@@ -12,6 +12,7 @@ import msgspec
 from bearingd.diagnostics import Diagnostics
 from bearingd.errors import UserError
 from bearingd.messages import Command, Health
+from bearingd.storage import in_use
 
 SOCKET = "control.sock"
 LARGEST_REQUEST_BYTES = 8192
@@ -90,6 +91,8 @@ def ask(state_dir: Path, request: Request) -> Reply:
     except PermissionError as error:
         raise UserError(f"this user may not reach the daemon in {state_dir}: use sudo") from error
     except (FileNotFoundError, ConnectionRefusedError) as error:
+        if in_use(state_dir):
+            raise UserError(f"the daemon in {state_dir} is starting, or cannot write there: see its log") from error
         raise UserError(f"no daemon is running with the state_dir {state_dir}") from error
     except (OSError, msgspec.DecodeError) as error:
         raise UserError(f"the daemon in {state_dir} did not answer: {error}") from error

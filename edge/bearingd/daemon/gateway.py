@@ -131,8 +131,11 @@ class Gateway:
     def _new_captures(self, config: Config) -> CaptureWriter:
         return CaptureWriter(config.state_dir, config.storage.capture_mb, self._on_change)
 
-    def _install(self, assembly: Assembly, outputs: Outputs, captures: CaptureWriter) -> None:
-        """Puts new runners in place of the old, between two turns of the loop. On ConfigError the old ones stay."""
+    def _install(self, assembly: Assembly, outputs: Outputs, captures: CaptureWriter) -> dict[str, str]:
+        """Puts new runners in place of the old, between two turns of the loop. On ConfigError the old ones stay.
+
+        Returns the former name of each asset that has just been renamed.
+        """
         config = assembly.config
         shared = Shared(config, list(assembly.links.values()), self._store, outputs, captures)
         if self._runners:
@@ -140,9 +143,12 @@ class Gateway:
         for runner in self._runners.values():
             runner.save()
         built = {}
-        for asset in sorted(config.assets, key=lambda asset: bool(asset.renamed_from)):  # a rename cannot be undone
-            if asset.renamed_from and (renamed := self._store.rename(asset.renamed_from, asset.name)):
-                self._on_change(asset.name, renamed)
+        former_names = {}
+        for asset in sorted(config.assets, key=lambda asset: bool(asset.renamed_from)):  # renames last, if all is well
+            for change in self._store.claim(asset.name, asset.renamed_from, assembly.setups):
+                self._on_change(asset.name, change)
+                if change.before:
+                    former_names[asset.name] = change.before
             built[asset.name] = AssetRunner(assembly.setups[asset.name], shared, self._runners.get(asset.name))
         runners = [built[asset.name] for asset in config.assets]
         for runner in runners:
@@ -153,6 +159,7 @@ class Gateway:
         self._shared = shared
         self._runners = {runner.name: runner for runner in runners}
         self._loop.use(Poller(config.sources, shared.links, runners))
+        return former_names
 
     def _start(self, stack: ExitStack) -> None:
         """They stop in the reverse order: devices first, the broker last, so that it hears all that was stored.
@@ -215,12 +222,11 @@ class Gateway:
 
     def _install_reloaded(self, assembly: Assembly, outputs: Outputs, captures: CaptureWriter) -> None:
         before = self._runners
-        self._install(assembly, outputs, captures)
-        renamed = {asset.renamed_from for asset in assembly.config.assets}
-        for name in before.keys() - self._runners.keys() - renamed:
+        former_names = self._install(assembly, outputs, captures)
+        for name in before.keys() - self._runners.keys() - set(former_names.values()):
             before[name].record(Change("gateway", "started", "stopped", "the asset was removed from the config"))
         for name, runner in self._runners.items():
-            if previous := before.get(name) or before.get(runner.setup.asset.renamed_from or name):
+            if previous := before.get(name) or before.get(former_names.get(name, name)):
                 changes = _changed_keys(previous.setup.asset, runner.setup.asset)
                 runner.record(Change("gateway", None, "reloaded", f"the config was reloaded{changes}"))
             else:

@@ -29,6 +29,8 @@ def asset_registers(health: Health | None) -> list[int]:
         code("finding/kind", findings[0].kind if findings else "none"),
         sum(not finding.acknowledged for finding in findings),
         int(health.maintenance),
+        _scaled(health.stage, 1),
+        _scaled(health.doubling_days, 10),
     ]
     registers[: len(summary)] = summary
     severities: dict[str, str] = {finding.kind: finding.severity for finding in findings}

@@ -48,7 +48,8 @@ def _states(health: Health) -> tuple[object, ...]:
     return (
         (health.status, health.condition, health.fault, health.cause, health.baseline, health.maintenance),
         (health.velocity_condition, health.strongest_at, health.clock_synced, health.epoch),
-        (health.rpm_source, health.operating_state, health.bearing),
+        (health.rpm_source, health.operating_state, health.bearing, health.stage),
+        (health.doubling_days is None, health.rpm_found is None),
         # Without the words, whose figures change every second.
         [replace(finding, reason="", advice="") for finding in health.findings],
         [(name, reading.quality) for name, reading in health.channels.items()],

@@ -15,6 +15,7 @@ from bearingd.errors import UserError
 from bearingd.storage import continuity
 from bearingd.storage.database import MAIN, MIRROR, reading, reading_store
 from bearingd.storage.lock import exclusive
+from bearingd.storage.names import NOTES
 from bearingd.storage.parts import read_parts
 from bearingd.storage.recovery import aside_name, set_aside
 
@@ -100,7 +101,7 @@ def _restore_state(archive: zipfile.ZipFile, state_dir: Path) -> list[str]:
         copy = Path(scratch, MAIN)
         _extract(archive, MAIN, copy)
         with reading(copy) as db:
-            assets = {asset for asset, _ in read_parts(db)}
+            assets = {asset for asset, name in read_parts(db) if name not in NOTES}
         continuity.remove(state_dir)  # messages may have been sent since the backup: the epoch must change
         aside = [set_aside(state_dir / name, "replaced") for name in (MIRROR, MAIN)]
         copy.rename(state_dir / MAIN)

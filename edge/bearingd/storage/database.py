@@ -10,7 +10,7 @@ from typing import Any
 
 from bearingd.errors import ConfigError, UserError
 
-FORMAT = 2
+FORMAT = 3
 MAIN = "bearingd.db"
 MIRROR = "baselines.db"  # a second copy of `parts`: what monitors have learned cannot be had again
 
@@ -20,25 +20,23 @@ MESSAGE_BYTES = 650  # a stored message of three channels, with a finding
 TABLES = {
     "parts": "(asset TEXT, name TEXT, crc INTEGER, body BLOB, PRIMARY KEY (asset, name))",
     "counters": "(name TEXT PRIMARY KEY, value) WITHOUT ROWID",
-    "outbox": "(id INTEGER PRIMARY KEY, rank INTEGER, body BLOB)",
+    "outbox": "(id INTEGER PRIMARY KEY, rank INTEGER, body BLOB, taken_by INTEGER)",
     "events": "(asset TEXT, time_s REAL, id TEXT, body BLOB, PRIMARY KEY (asset, time_s, id))",
     "trend": """(asset TEXT, length_s INTEGER, time_s INTEGER, covered_s REAL, running_s REAL, condition TEXT,
         fault TEXT, hi REAL, rpm REAL, rms_g REAL, peak_g REAL, velocity_mm_s REAL,
-        watched_s REAL, unwatched TEXT, temperature_c REAL, PRIMARY KEY (asset, length_s, time_s)) WITHOUT ROWID""",
+        watched_s REAL, unwatched TEXT, temperature_c REAL, stage INTEGER, doubling_days REAL,
+        PRIMARY KEY (asset, length_s, time_s)) WITHOUT ROWID""",
     "levels": """(asset TEXT, length_s INTEGER, time_s INTEGER, channel TEXT, body BLOB,
         PRIMARY KEY (asset, length_s, time_s, channel)) WITHOUT ROWID""",
     "commands": "(asset TEXT, id TEXT)",
     "lives": "(asset TEXT, ended TEXT, name TEXT, body BLOB)",
 }
 _CREATE = "".join(f"CREATE TABLE IF NOT EXISTS {name} {columns};" for name, columns in TABLES.items())
-# Format 1 lacked these columns and the table of levels. Adding them rewrites no row, so it is quick and needs no room.
-_ADDED_TO_TREND = {"watched_s": "REAL", "unwatched": "TEXT", "temperature_c": "REAL"}
-_UPGRADE = "".join(f"ALTER TABLE trend ADD {name} {kind};" for name, kind in _ADDED_TO_TREND.items()) + _CREATE
-_READ_AS_UPGRADED = f"""
-    PRAGMA temp_store = MEMORY;
-    CREATE TEMP VIEW trend AS SELECT *, {", ".join(f"NULL AS {name}" for name in _ADDED_TO_TREND)} FROM main.trend;
-    CREATE TEMP TABLE levels {TABLES["levels"]};
-"""
+# By format, the columns that it added. That rewrites no row, so it is quick and needs no room.
+_ADDED = {
+    2: {"trend": {"watched_s": "REAL", "unwatched": "TEXT", "temperature_c": "REAL"}},  # and the table of levels
+    3: {"trend": {"stage": "INTEGER", "doubling_days": "REAL"}, "outbox": {"taken_by": "INTEGER"}},
+}
 
 
 class DamageError(sqlite3.DatabaseError):
@@ -55,6 +53,12 @@ def open_database(path: Path | str, **options: Any) -> sqlite3.Connection:
     db: sqlite3.Connection = sqlite3.connect(path, **options)
     db.text_factory = lambda text: text.decode(errors="replace")
     return db
+
+
+def open_to_read(path: Path) -> sqlite3.Connection:
+    """SQLite makes a log beside a file even to read it. Where it cannot, and there is none, the file is whole."""
+    is_frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    return open_database(f"{path.absolute().as_uri()}?mode=ro&immutable={is_frozen:d}", uri=True)
 
 
 def require_sound(db: sqlite3.Connection) -> None:
@@ -89,7 +93,7 @@ def connect(path: Path, page_bytes: int = PAGE_BYTES) -> sqlite3.Connection:
         db.execute("PRAGMA cache_size = -512")
         if (version := _format(db, path)) < FORMAT:
             db.execute(f"PRAGMA page_size = {page_bytes}")  # a file that exists keeps its own
-            db.executescript(f"BEGIN; {_UPGRADE if version else _CREATE} PRAGMA user_version = {FORMAT}; COMMIT")
+            db.executescript(f"BEGIN; {_upgrade(version)} {_CREATE} PRAGMA user_version = {FORMAT}; COMMIT")
         if path.name == MAIN:
             db.executescript("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8000000")
     except BaseException:
@@ -100,9 +104,29 @@ def connect(path: Path, page_bytes: int = PAGE_BYTES) -> sqlite3.Connection:
 
 def prepare_to_read(db: sqlite3.Connection, path: Path) -> int:
     """Makes a file of an older format look like today's, without changing it. Returns its format, or 0 if empty."""
-    if (version := _format(db, path)) == 1:
-        db.executescript(_READ_AS_UPGRADED)
+    version = _format(db, path)
+    if lacking := _lacking(version):
+        db.execute("PRAGMA temp_store = MEMORY")
+    for table, columns in lacking.items():
+        nulls = ", ".join(f"NULL AS {name}" for name in columns)
+        db.execute(f"CREATE TEMP VIEW {table} AS SELECT *, {nulls} FROM main.{table}")
+    if version == 1:
+        db.execute(f"CREATE TEMP TABLE levels {TABLES['levels']}")
     return version
+
+
+def _lacking(version: int) -> dict[str, dict[str, str]]:
+    """By table, the columns that a file of this format lacks, with their types. An empty file has no tables."""
+    lacking: dict[str, dict[str, str]] = {}
+    for later in range(version + 1, FORMAT + 1) if version else ():
+        for table, columns in _ADDED[later].items():
+            lacking.setdefault(table, {}).update(columns)
+    return lacking
+
+
+def _upgrade(version: int) -> str:
+    tables = _lacking(version).items()
+    return "".join(f"ALTER TABLE {table} ADD {name} {kind};" for table, added in tables for name, kind in added.items())
 
 
 def _format(db: sqlite3.Connection, path: Path) -> int:
@@ -115,7 +139,7 @@ def _format(db: sqlite3.Connection, path: Path) -> int:
 @contextmanager
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
     """A connection that cannot change the data, and may be used beside a running daemon."""
-    with closing(open_database(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+    with closing(open_to_read(path)) as db:
         prepare_to_read(db, path)
         yield db
 
@@ -144,6 +168,6 @@ def describe(state_dir: Path) -> str:
     with reading_store(state_dir) as db:
         quick_check(db)
         version = _format(db, state_dir / MAIN)
-        (assets,) = db.execute("SELECT count(DISTINCT asset) FROM parts").fetchone()
+        (assets,) = db.execute("SELECT count(DISTINCT asset) FROM parts WHERE name NOT LIKE '/%'").fetchone()
         (waiting,) = db.execute("SELECT count(*) FROM outbox").fetchone()
     return f"{state_dir}: format {version}, state of {assets} asset(s), {waiting} message(s) waiting, {free}"

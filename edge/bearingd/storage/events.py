@@ -27,7 +27,8 @@ def importance(event: Event) -> int:
     raised_or_cleared = event.before in _RAISED or event.after in _RAISED
     names_a_defect = event.kind == "fault" and event.after not in ("normal", "unknown")
     obeyed = event.kind == "command" and event.after != "refused"
-    return IMPORTANT if raised_or_cleared or names_a_defect or obeyed or event.kind == "store" else NOTABLE
+    is_important = raised_or_cleared or names_a_defect or obeyed or event.kind in ("store", "stage")
+    return IMPORTANT if is_important else NOTABLE
 
 
 def most_important(events: Sequence[Event], most: int) -> list[Event]:

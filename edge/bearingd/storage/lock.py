@@ -1,5 +1,6 @@
 """One daemon a state directory."""
 
+import errno
 import fcntl
 import os
 import time
@@ -7,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bearingd.errors import ConfigError
+from bearingd.errors import ConfigError, UserError
 
+DISK_TROUBLES = (errno.EROFS, errno.EIO, errno.ENOSPC)  # which may pass, so that a restart is worth trying
 PATIENCE_S = 0.5  # `in_use` holds the lock for an instant, and a killed daemon takes one to let go
 
 
@@ -22,15 +24,14 @@ def _try_lock(folder: int, mode: int) -> bool:
 
 @contextmanager
 def exclusive(state_dir: Path) -> Iterator[None]:
-    """Locks the directory itself, which needs no disk space; the kernel lets go however the process ends."""
+    """Locks the directory itself, which writes nothing; the kernel lets go however the process ends."""
     try:
         state_dir.mkdir(mode=0o750, parents=True, exist_ok=True)
         folder = os.open(state_dir, os.O_RDONLY)
     except OSError as error:
-        raise ConfigError(f"state_dir {state_dir}: {error.strerror}") from error
+        kind = UserError if error.errno in DISK_TROUBLES else ConfigError
+        raise kind(f"state_dir {state_dir}: {error.strerror}") from error
     try:
-        if not os.access(state_dir, os.W_OK):
-            raise ConfigError(f"state_dir {state_dir} is not writable by this user")
         deadline = time.monotonic() + PATIENCE_S
         while not _try_lock(folder, fcntl.LOCK_EX):
             if time.monotonic() > deadline:

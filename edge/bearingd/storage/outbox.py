@@ -10,7 +10,7 @@ import msgspec
 
 from bearingd.messages import Event, Health
 from bearingd.storage.database import DamageError
-from bearingd.storage.records import Entry
+from bearingd.storage.records import ONLY_READER, Entry, Taken
 
 # Thinning takes the lowest rank first. A health message's rank is the number of trailing zero bits of its seq, so every
 # second one goes, then every second of the rest: a long outage is kept end to end, at a falling rate.
@@ -69,9 +69,10 @@ def _unpack(rank: int, body: bytes) -> Health | Event | None:
         return None
 
 
-def read_pending(db: sqlite3.Connection, after_id: int) -> Iterator[tuple[int, Health | Event | None]]:
+def read_pending(db: sqlite3.Connection, after_id: int, reader: int) -> Iterator[tuple[int, Health | Event | None]]:
     """Oldest first. The message is None where the disk has garbled it."""
-    for number, rank, body in db.execute("SELECT * FROM outbox WHERE id > ? ORDER BY id", (after_id,)):
+    query = "SELECT id, rank, body FROM outbox WHERE id > ? AND taken_by IS NOT ? ORDER BY id"
+    for number, rank, body in db.execute(query, (after_id, reader)):
         yield number, _unpack(rank, body)
 
 
@@ -85,7 +86,7 @@ def newest_seqs(db: sqlite3.Connection) -> dict[str, int]:
 def _repack(db: sqlite3.Connection, first_id: int, last_id: int) -> None:
     """Thinning leaves pages half empty, and new rows go only at the end: the file would grow as if none had gone."""
     rows = db.execute("DELETE FROM outbox WHERE id BETWEEN ? AND ? RETURNING *", (first_id, last_id)).fetchall()
-    db.executemany("INSERT OR IGNORE INTO outbox VALUES (?, ?, ?)", rows)
+    db.executemany("INSERT OR IGNORE INTO outbox VALUES (?, ?, ?, ?)", rows)
 
 
 class Outbox:
@@ -103,7 +104,14 @@ class Outbox:
         self._last_id = max(self._last_id, last_id)
         self._thinned_to = [0] * (EVENT_RANK + 1)
 
-    def remove(self, db: sqlite3.Connection, ids: Collection[int]) -> None:
+    def take(self, db: sqlite3.Connection, taken: Collection[Taken]) -> None:
+        self._remove(db, [id_ for id_, reader in taken if reader == ONLY_READER])
+        for id_, reader in taken:
+            if reader != ONLY_READER:
+                self.waiting -= db.execute("DELETE FROM outbox WHERE id = ? AND taken_by != ?", (id_, reader)).rowcount
+                db.execute("UPDATE outbox SET taken_by = ? WHERE id = ?", (reader, id_))
+
+    def _remove(self, db: sqlite3.Connection, ids: Collection[int]) -> None:
         self.waiting -= db.executemany("DELETE FROM outbox WHERE id = ?", zip(ids)).rowcount
 
     def add(self, db: sqlite3.Connection, messages: Sequence[Health | Event]) -> list[Entry]:
@@ -112,7 +120,7 @@ class Outbox:
         self.waiting += len(entries)
         rows = [(number, _rank(message), _pack(message)) for number, message in entries]
         try:
-            db.executemany("INSERT INTO outbox VALUES (?, ?, ?)", rows)
+            db.executemany("INSERT INTO outbox VALUES (?, ?, ?, NULL)", rows)
         except sqlite3.IntegrityError as error:
             raise DamageError("the outbox is out of order") from error
         return entries
@@ -129,7 +137,7 @@ class Outbox:
             query = "SELECT id FROM outbox WHERE id > ? AND rank = ? ORDER BY id LIMIT ?"
             ids = [row[0] for row in db.execute(query, (start, rank, self.waiting - target))]
             if ids:
-                self.remove(db, ids)
+                self._remove(db, ids)
                 _repack(db, ids[0], ids[-1])
             if self.waiting <= target:
                 self._thinned_to[rank] = ids[-1]

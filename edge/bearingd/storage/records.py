@@ -10,6 +10,11 @@ from bearingd.messages import Event, Health
 # stored. `offline`: the daemon was not running.
 Unwatched = Literal["stopped", "maintenance", "unwatched", "no_data", "sensor_fault", "offline"]
 
+# A message leaves the outbox once its only reader has taken it, or else both the first and the second.
+ONLY_READER, FIRST_READER, SECOND_READER = range(3)
+
+Taken = tuple[int, int]  # a message's id, and the reader that has had it acknowledged
+
 
 class Entry(NamedTuple):
     """A message on its way to the broker. Ids rise; None means that the disk refused it, so it cannot be sent again."""
@@ -63,6 +68,8 @@ class TrendPoint(NamedTuple):
     watched_share: float = 1.0  # of `length_s`
     unwatched: Unwatched | None = None  # the most serious reason why some of it was not watched
     temperature_c: float | None = None  # the highest
+    stage: int | None = None  # the highest
+    doubling_days: float | None = None  # the last
     channels: Mapping[str, ChannelLevels] = MappingProxyType({})
 
 

@@ -1,5 +1,6 @@
 """Loads the newest state that is intact, from the store or its mirror, and rebuilds a damaged store."""
 
+import os
 import secrets
 import sqlite3
 import time
@@ -17,6 +18,7 @@ from bearingd.storage.database import (
     connect,
     is_damage,
     open_database,
+    open_to_read,
     prepare_to_read,
     quick_check,
     reading,
@@ -50,13 +52,15 @@ def load(state_dir: Path) -> tuple[Contents, str | None]:
     """What to start from, and a sentence on what was lost, if anything was."""
     marker = continuity.read(state_dir)
     mirror = _read_mirror(state_dir)
+    writable = os.access(state_dir, os.W_OK)
     harm = None
     try:
         stored = _read(state_dir / MAIN, thorough=not marker.closed)
     except sqlite3.DatabaseError as error:
         if not is_damage(error):
             raise
-        stored, harm = rebuild(state_dir, str(error))
+        unmended = (Contents(), f"the store is damaged ({error}), and cannot be repaired on a read-only disk")
+        stored, harm = rebuild(state_dir, str(error)) if writable else unmended
 
     mirror_is_newer = mirror.revision > stored.revision
     use_mirror = mirror_is_newer or not stored.parts or (harm and mirror.revision == stored.revision)
@@ -73,7 +77,8 @@ def load(state_dir: Path) -> tuple[Contents, str | None]:
     if not harm and went_back:
         harm = "the store had gone back to an earlier moment, so its newest trend, events and unsent messages are lost"
 
-    vouched_for = marker.current and (marker.counters is not None or not stored.revision)
+    # What is published from a read-only disk leaves no trace, so the next start must not count from the same `seq`.
+    vouched_for = writable and marker.current and (marker.counters is not None or not stored.revision)
     epoch = stored.epoch if stored.epoch and vouched_for and not harm else secrets.token_hex(4)
     report = f"{harm}; {_describe_state(newest, best_revision)}" if harm else None
     return Contents(epoch, newest.parts, counters, stored.commands), report
@@ -124,7 +129,7 @@ def _read(path: Path, *, thorough: bool = False, locking: str = "NORMAL") -> Con
     if not path.exists():
         return Contents()
     try:
-        with closing(open_database(path)) as db:
+        with closing(open_database(path) if os.access(path.parent, os.W_OK) else open_to_read(path)) as db:
             db.execute(f"PRAGMA locking_mode = {locking}")
             if not prepare_to_read(db, path):
                 return Contents()
@@ -159,7 +164,8 @@ def _read_mirror(state_dir: Path) -> Contents:
         return _read(state_dir / MIRROR, thorough=True)
     except sqlite3.DatabaseError as error:
         if is_damage(error):
-            set_aside(state_dir / MIRROR, "damaged")
+            with suppress(OSError):
+                set_aside(state_dir / MIRROR, "damaged")
         elif not (state_dir / MAIN).exists():  # the only copy: do not start without it
             raise
         return Contents()

@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,9 +16,10 @@ from bearingd.messages import Change, Event, Health
 from bearingd.storage import recovery
 from bearingd.storage.captures import asset_folder
 from bearingd.storage.database import MAIN, is_damage, reading
+from bearingd.storage.names import NOTES, Names
 from bearingd.storage.outbox import read_pending, seq_counter
 from bearingd.storage.parts import Parts, update_parts
-from bearingd.storage.records import Entry
+from bearingd.storage.records import ONLY_READER, Entry, Taken
 from bearingd.storage.writer import COMMANDS_KEPT, Batch, Writer
 
 # Commits are spaced so that all assets share one a second. The spacing is a little under that, and unused time is
@@ -27,7 +28,6 @@ COMMIT_SPACING_S = 0.95
 COMMIT_CREDIT_S = 2.0
 MOST_QUEUED = 20_000  # messages held for a stalled disk: five hours of one asset, about 60 MB
 MOST_RETRIED = 1000  # events and commands held for a disk that refuses them
-RENAMED_FROM = "/renamed_from"  # a part of the store's own, which makes a rename happen once
 
 
 class Store:
@@ -49,7 +49,7 @@ class Store:
         self._parts = contents.parts
         self._counters = contents.counters
         self._batch = Batch()
-        self._acknowledged: set[int] = set()
+        self._acknowledged: set[Taken] = set()
         self._reporting: set[str] = set()  # the assets that have given readings
         self._refused = Batch()  # what the last commit failed to write
         self._damage: sqlite3.Error | None = None  # met by a reader, for the store's thread to repair
@@ -61,9 +61,7 @@ class Store:
     def saved_parts(self, asset: str) -> dict[str, bytes]:
         """The newest state that the asset's monitor has submitted."""
         with self._lock:
-            return {
-                name: body for (owner, name), body in self._parts.items() if owner == asset and name != RENAMED_FROM
-            }
+            return {name: body for (owner, name), body in self._parts.items() if owner == asset and name not in NOTES}
 
     def last_seq(self, asset: str) -> int:
         return self._counters.get(seq_counter(asset), 0)
@@ -76,28 +74,22 @@ class Store:
     def set_outbox_limit(self, messages: int) -> None:
         self._outbox_limit = messages
 
-    def rename(self, old: str, new: str) -> Change | None:
-        """Gives `new` the state, `seq`, history and captures of `old`, and says so the first time.
-
-        State that `new` had learned by then is kept under the old name, so renaming back undoes a mistake.
-        """
-        old_parts = self.saved_parts(old)
-        new_parts = self.saved_parts(new)
-        done_before = self._parts.get((new, RENAMED_FROM)) == old.encode()
-        if not (old_parts or new_parts or done_before):
-            return Change("store", None, "refused", f"renamed_from: nothing is stored of {old!r}, so this starts anew")
-        self._move_captures(old, new)
+    def claim(self, name: str, renamed_from: str | None, configured: Collection[str]) -> list[Change]:
+        """Brings to an asset the state, `seq`, history and captures of its bearing, from whichever name has them."""
         with self._lock:
-            self._batch.renames.append((old, new))  # each time, since a store that went back may have undone it
-            if done_before or not old_parts:
-                return None
-            names = {*old_parts, *new_parts, RENAMED_FROM}
-            swapped = {(new, name): old_parts.get(name, b"") for name in names}
-            swapped |= {(old, name): new_parts.get(name, b"") for name in names}
-            self._set_parts(swapped | {(new, RENAMED_FROM): old.encode()})
-            self._set_seq(new, max(self.last_seq(old), self.last_seq(new)))
-        self.commands.extend([(new, id_) for asset, id_ in self.commands if asset == old])
-        return Change("store", old, "renamed", f"renamed from {old}, with its baselines, wear, alarms and history")
+            names = Names(self._parts, configured)
+            changes = names.claim(name, renamed_from)
+            self._set_parts(names.changed)
+            moved = [change.before for change in changes if change.before]
+            for old in moved:
+                self._set_seq(name, max(self.last_seq(old), self.last_seq(name)))
+                self.commands.extend([(name, id_) for asset, id_ in self.commands if asset == old])
+            if renamed_from and names.holder(renamed_from) == name:
+                moved.append(renamed_from)  # each time, since a store that went back may have undone it
+            self._batch.renames += [(old, name) for old in moved]
+        for old in moved:
+            self._move_captures(old, name)
+        return changes
 
     def start(self, offer: Callable[[list[Entry]], None], on_change: Callable[[Change], None]) -> None:
         """Both are called on the store's thread, and must not block."""
@@ -113,7 +105,9 @@ class Store:
         return self._thread.is_alive()
 
     def outbox_state(self) -> OutboxState:
-        waiting = max(self._writer.outbox.waiting - len(self._acknowledged), 0)
+        with self._lock:
+            leaving = sum(reader == ONLY_READER for _, reader in self._acknowledged)
+        waiting = max(self._writer.outbox.waiting - leaving, 0)
         return OutboxState(waiting, self._writer.dropped + self._batch.dropped)
 
     def submit(
@@ -153,14 +147,14 @@ class Store:
         if self._wake.empty():
             self._wake.put(None)
 
-    def pending(self, after_id: int, limit: int) -> list[Entry]:
+    def pending(self, after_id: int, limit: int, reader: int = ONLY_READER) -> list[Entry]:
         with self._lock:
             acknowledged = set(self._acknowledged)
         entries: list[Entry] = []
         try:
             with reading(self._state_dir / MAIN) as db:
-                for number, message in read_pending(db, after_id):
-                    if number in acknowledged:
+                for number, message in read_pending(db, after_id, reader):
+                    if (number, reader) in acknowledged or (number, ONLY_READER) in acknowledged:
                         continue
                     if message is None:
                         self._drop_garbled(number)
@@ -173,9 +167,9 @@ class Store:
                 self._damage = error
         return entries
 
-    def acknowledge(self, ids: Iterable[int]) -> None:
+    def acknowledge(self, ids: Iterable[int], reader: int = ONLY_READER) -> None:
         with self._lock:
-            self._acknowledged.update(ids)
+            self._acknowledged.update((id_, reader) for id_ in ids)
 
     def close(self, seconds: float = 1.5) -> None:
         """Commits what is in hand, and marks the stop as clean."""
@@ -196,7 +190,7 @@ class Store:
     def _drop_garbled(self, number: int) -> None:
         with self._lock:
             self._batch.dropped += 1
-            self._acknowledged.add(number)
+            self._acknowledged.add((number, ONLY_READER))
 
     def _move_captures(self, old: str, new: str) -> None:
         """What cannot be moved now is tried again at the next start."""

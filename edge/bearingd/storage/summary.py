@@ -9,8 +9,10 @@ from bearingd.messages import Condition, Health, Severity
 from bearingd.storage.records import ChannelLevels, TrendPoint, Unwatched
 
 T = TypeVar("T")
+Number = TypeVar("Number", int, float)
 
 MEASURED_QUALITIES = ("good", "clipped")  # a clipped reading is too low, but still the least that there was
+DAMAGED = 2  # the first stage that is a finding
 
 _CONDITIONS = get_args(Condition)
 _RAISED = get_args(Severity)
@@ -20,7 +22,7 @@ _levels_of = attrgetter(*ChannelLevels._fields)
 
 @dataclass(slots=True)
 class Summary:
-    """The worst condition, the last fault and speed, and the highest of the rest. Each field is stored."""
+    """The worst condition, the last fault, speed and growth, and the highest of the rest. Each field is stored."""
 
     covered_s: float = 0.0
     running_s: float = 0.0
@@ -34,10 +36,12 @@ class Summary:
     watched_s: float = 0.0
     unwatched: Unwatched | None = None
     temperature_c: float | None = None
+    stage: int | None = None
+    doubling_days: float | None = None
     channels: dict[str, ChannelLevels] = field(default_factory=dict)
 
     def add(self, health: Health, length_s: float) -> None:
-        """A message holds its last verdict while nothing is judged. Of that, only a warning or an alarm is kept."""
+        """A message holds its last verdict while nothing is judged. Of that, only bad news is kept."""
         unwatched = _why_unwatched(health)
         self.covered_s += length_s
         self.unwatched = _worse(self.unwatched, unwatched, _UNWATCHED)
@@ -45,6 +49,9 @@ class Summary:
         if not unwatched:
             self.watched_s += length_s
             self.hi = _higher(self.hi, health.hi)
+            self.doubling_days = health.doubling_days
+        if not unwatched or (health.stage or 0) >= DAMAGED:
+            self.stage = _higher(self.stage, health.stage)
         if not unwatched or health.condition in _RAISED:
             self.condition = _worse(self.condition, health.condition, _CONDITIONS)
             self.fault = health.fault
@@ -65,6 +72,9 @@ class Summary:
         self.fault = later.fault or self.fault
         self.hi = _higher(self.hi, later.hi)
         self.temperature_c = _higher(self.temperature_c, later.temperature_c)
+        self.stage = _higher(self.stage, later.stage)
+        if later.watched_s:
+            self.doubling_days = later.doubling_days
         if later.running_s:
             self.rpm = later.rpm
         self._add_overall(later)
@@ -89,6 +99,8 @@ class Summary:
             watched_share=_share(self.watched_s, length_s),
             unwatched=self.unwatched,
             temperature_c=self.temperature_c,
+            stage=self.stage,
+            doubling_days=self.doubling_days,
             channels=dict(self.channels),
         )
 
@@ -110,7 +122,7 @@ def _why_unwatched(health: Health) -> Unwatched | None:
     return "unwatched" if any(finding.kind == "unwatched" for finding in health.findings) else None
 
 
-def _higher(first: float | None, second: float | None) -> float | None:
+def _higher(first: Number | None, second: Number | None) -> Number | None:
     return first if second is None or (first is not None and first > second) else second
 
 

@@ -14,7 +14,7 @@ from bearingd.storage.database import MAIN, MIRROR, connect, is_damage, page_byt
 from bearingd.storage.events import prune_events, write_events
 from bearingd.storage.outbox import NEWEST_READ, Outbox, seq_counter
 from bearingd.storage.parts import REVISION, Parts, archive_life, update_parts, write_parts
-from bearingd.storage.records import Entry
+from bearingd.storage.records import Entry, Taken
 from bearingd.storage.recovery import Contents, set_aside
 from bearingd.storage.trend import TrendWriter, prune_trend
 
@@ -64,7 +64,7 @@ class Writer:
     def dropped(self) -> int:
         return self._counters[DROPPED]
 
-    def commit(self, batch: Batch, acknowledged: list[int], outbox_limit: int, *, last: bool) -> list[Entry]:
+    def commit(self, batch: Batch, acknowledged: list[Taken], outbox_limit: int, *, last: bool) -> list[Entry]:
         events = batch.events
         opening = self._db is None
         state_changed = opening or bool(batch.parts)
@@ -80,7 +80,7 @@ class Writer:
                 db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
                 self._syncing = sync
             with db:
-                self.outbox.remove(db, acknowledged)
+                self.outbox.take(db, acknowledged)
                 entries = self.outbox.add(db, batch.messages)
                 thinned = self.outbox.thin(db, len(entries), outbox_limit)
                 counters = self._counters | {DROPPED: self.dropped + thinned}

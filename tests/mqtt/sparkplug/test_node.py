@@ -172,6 +172,15 @@ def test_quality_follows_the_sensor(host, born):
     )
 
 
+def test_the_stage_and_its_growth_are_tags_that_go_stale_with_the_sensor(host, born):
+    site = born()
+    assert host.wait("DBIRTH").properties["doubling_days"] == {"engUnit": "d"}
+    site.report(stage=3, doubling_days=4.5)
+    assert {"stage": 3, "doubling_days": 4.5}.items() <= host.wait("DDATA").values.items()
+    site.report(stage=3, doubling_days=4.5, status="sensor_fault")
+    assert host.wait("DDATA", 2).properties["stage"] == {"Quality": 500}
+
+
 def test_a_lost_sensor_is_a_device_death_and_its_events_still_arrive(host, born):
     site = born()
     site.report(status="no_data")

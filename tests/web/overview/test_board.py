@@ -141,3 +141,19 @@ def test_pages_and_filters_reach_every_asset():
     assert names("q=YARD") == names("q=unbalance+warning") == names("show=unacknowledged") == ["fan"]
     assert (names("q=hall+p12"), names("show=unwatched")) == ([f"p{n}" for n in range(120, 130)], [])
     assert client.get("/", headers={"Host": "elsewhere.example"}).status_code == 421
+
+
+def test_an_offline_alarm_is_found_by_its_stage_and_among_those_not_watched():
+    board = board_with(
+        (HEALTH, asset_message("pump", finding=("bearing", "alarm"), stage=3)), (AVAILABILITY, b"offline")
+    )
+    board.hear("bearingd/yard/fan-3/health", asset_message("fan-3", stage=1), False)
+    client = create_app(board, loopback=True).test_client()
+    for query in ("q=gateway+offline", "q=Stage+3", "q=badly", "show=unwatched"):
+        html = client.get(f"/live?{query}").json["html"]["assets"]
+        assert (">pump<" in html, ">fan-3<" in html) == (True, False)
+    sections = weekly_report(board.survey(False)).split("<h2>")
+    assert [section.partition(" (")[0] for section in sections if ">pump<" in section] == [
+        "New this week",
+        "Not watched",
+    ]

@@ -23,7 +23,7 @@ JUDGED_WITHOUT_VIBRATION = ("sensor", "temperature", "unwatched")
 # What a monitor holds from its last assessment. Beside a stopped machine that is still true, and keeps good quality.
 HELD = (
     *("condition", "hi", "rise_db", "cause", "fault", "confidence", "evidence", "impact_g", "remaining_life"),
-    *("bearing", "strikes"),
+    *("bearing", "strikes", "stage", "doubling_days"),
     *(f"finding/{kind}" for kind in KINDS if kind not in JUDGED_WITHOUT_VIBRATION),
 )
 BLIND = ("sensor_fault", "no_data")

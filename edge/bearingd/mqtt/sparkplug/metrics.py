@@ -24,7 +24,9 @@ UNITS = {  # by the end of the name; the first that fits
     "_mib": "MiB",
     "_percent": "%",
     "hours": "h",
+    "_days": "d",
     "rpm": "rpm",
+    "rpm_found": "rpm",
 }
 FRACTIONS = ("hi", "confidence")
 SCALARS: dict[type[inspect.Type], DataType] = {

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import time
 from collections import Counter
 from functools import lru_cache
@@ -10,9 +11,11 @@ from urllib.parse import urlencode
 
 from flask import Flask, Response, request
 
+from bearingd.codes import STAGES
 from bearingd.messages import unix_time
 from bearingd.web.markup import STATIC, templates
 from bearingd.web.overview.board import AssetRow, Board, Survey
+from bearingd.web.phrases import STATES
 from bearingd.web.responses import base_app, download, live_update
 from bearingd.web.verdict import BLIND, RAISED
 
@@ -68,8 +71,10 @@ def weekly_report(survey: Survey) -> str:
             new.append(row)
         elif row.verdict.state in RAISED:
             older.append(row)
-        else:
-            (unwatched if _is_shown(row, "unwatched") else others).append(row)
+        elif not _is_shown(row, "unwatched"):
+            others.append(row)
+        if _is_shown(row, "unwatched"):  # also if it has a finding, which may have grown since
+            unwatched.append(row)
     style = (STATIC / "style.css").read_text("utf-8")
     return templates.get_template("plant_report.html").render(survey=survey, groups=groups, now_s=now_s, style=style)
 
@@ -77,7 +82,7 @@ def weekly_report(survey: Survey) -> str:
 def _page_context(survey: Survey) -> dict[str, Any]:
     text = request.args.get("q", "")[:LONGEST_FILTER]
     shown = request.args.get("show", "all")
-    words = text.casefold().split()
+    words = re.sub(r"stage (\d)", r"stage-\1", text.casefold()).split()  # a lone digit would match many names
     matching = [row for row in survey.assets if _is_shown(row, shown) and _matches(row, words)]
     pages = max(math.ceil(len(matching) / ROWS_A_PAGE), 1)
     number = min(max(request.args.get("page", 1, type=int), 1), pages)
@@ -114,10 +119,12 @@ def _is_shown(row: AssetRow, shown: str) -> bool:
 
 
 def _matches(row: AssetRow, words: list[str]) -> bool:
-    """Every word is in the asset's or the gateway's name, the state, or a finding's kind or title."""
+    """Every word is in the asset's or the gateway's name, a state, the stage, or a finding's kind or title."""
     if not words:
         return True
     said = row.verdict
     findings = (f"{concern.title} {concern.finding.kind}" for concern in said.concerns)
-    text = " ".join((row.gateway, row.health.asset, said.word, *said.flags, *findings)).casefold()
+    states = (STATES[state] for state in (said.state, *said.flags))
+    stage = f"stage-{row.health.stage} {STAGES[row.health.stage].words}" if row.health.stage else ""
+    text = " ".join((row.gateway, row.health.asset, *states, *said.flags, stage, *findings)).casefold()
     return all(word in text for word in words)

@@ -14,6 +14,7 @@ from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
+from bearingd.codes import STAGES
 from bearingd.config.base import require_name
 from bearingd.config.gateway import WEB_ADDRESS
 from bearingd.diagnostics import Diagnostics
@@ -208,6 +209,8 @@ def _require_plausible(health: Health, name: str) -> None:
     """What the types leave open, and the page relies on."""
     if health.schema != SCHEMA or health.asset != name or not 0 <= (health.hi or 0) <= 1:
         raise ValueError("not this asset's health")
+    if (health.stage or 0) not in range(len(STAGES)):
+        raise ValueError("no such stage")
     for iso in (health.time, health.assessed_at, *(finding.since for finding in health.findings)):
         if iso is not None:
             _require_time(iso)
