@@ -60,6 +60,18 @@ def test_an_asset_carries_its_machines_tag_and_description_on_one_line(tmp_path)
     assert (pedestal.tag, pedestal.description) == ("2041", "Kiln exhaust fan, pulley end")
 
 
+def test_an_asset_takes_its_machines_keys_unless_it_sets_its_own_even_to_the_default(tmp_path):
+    shared = 'iso_group = 1\niso_support = "flexible"\nalarm_hi = 0.9\nbearing = 6309\nrun = {topic = "fan/run"}'
+    own = 'iso_support = "rigid"\npower_kw = 160\nwarning_hi = 0.8\n'
+    own += "orders = {bpfo = 3.585, bpfi = 5.415, bsf = 2.357, ftf = 0.398}"
+    motor, pedestal = load_example(FAN.replace("rpm = 1480", f"rpm = 1480\n{shared}") + own, tmp_path).assets
+    assert (motor.iso_group, motor.iso_support, motor.alarm_hi, motor.bearing) == (1, "flexible", 0.9, "6309")
+    assert (pedestal.iso_group, pedestal.iso_support, pedestal.alarm_hi, pedestal.bearing) == (2, "rigid", 0.9, None)
+    assert pedestal.run.topic == "fan/run"
+    with pytest.raises(ConfigError, match="machine 1 alarm_hi"):
+        load_example(FAN.replace("rpm = 1480", "alarm_hi = 9"), tmp_path)
+
+
 @pytest.mark.parametrize(("power_kw", "group"), [(0.75, "small"), (15, "small"), (18.5, 2), (300, 2), (315, 1)])
 def test_the_power_gives_the_group_unless_that_is_given(power_kw, group):
     assert AssetConfig(name="a", power_kw=power_kw).iso_group == group

@@ -8,6 +8,8 @@ from bearingd.cli.group import LazyGroup
 COMMANDS = {
     "run": "Run the daemon.",
     "demo": "Watch a simulated bearing fail, on loopback.",
+    "template": "Write an equipment list to fill in.",
+    "commission": "Turn an equipment list into each gateway's config.",
     "check": "Try the config, models, sources and broker, and say what to fix.",
     "analyze": "Run the daemon's monitor over recordings.",
     "simulate": "Be a sensor on a pty, or write a simulated recording.",

@@ -154,7 +154,7 @@ def hand_down(tables: dict[str, Any]) -> dict[str, Any]:
 
 
 def resolve_assets(machines: Sequence[MachineConfig], assets: Sequence[AssetConfig]) -> tuple[AssetConfig, ...]:
-    """Gives each asset its machine's speed and signals, scaled to its shaft, where it has none of its own."""
+    """Gives each asset its machine's tag, description and speed, scaled to its shaft. `hand_down` gave the rest."""
     described = {machine.name: machine for machine in machines}
     if len(described) < len(machines):
         raise ValueError(f"each machine needs a name of its own, not {[machine.name for machine in machines]}")
@@ -178,8 +178,6 @@ def _inherit(machine: MachineConfig, asset: AssetConfig) -> AssetConfig:
         description=", ".join(filter(None, (machine.description, asset.description))) or None,
         rpm=asset.rpm or rpm,
         speed=asset.speed or (speed and replace(speed, scale=speed.scale * ratio, offset=speed.offset * ratio)),
-        run=asset.run or machine.run,
-        load=asset.load or machine.load,
         tachometer=asset.tachometer or (tachometer and replace(tachometer, pulses=tachometer.pulses / ratio)),
     )
 

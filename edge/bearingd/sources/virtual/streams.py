@@ -72,7 +72,9 @@ def simulated(
         names = USUAL_NAMES[:count] if count <= len(USUAL_NAMES) else tuple(f"ch{n + 1}" for n in range(count))
     if rpm and not 1 <= rpm <= 60000:
         raise UserError(f"cannot simulate {rpm:g} rpm: give 1 to 60000")
-    machine = simulator.Machine(rate_hz=rate_hz, channels=count, rpm=rpm or usual.rpm, orders=orders or usual.orders)
+    machine = simulator.Machine(rate_hz=rate_hz, channels=count, orders=orders or usual.orders).built_for(
+        rpm or usual.rpm
+    )
     read = simulator.Simulator(machine, seed).read
     steady = simulator.Damage(fault, 0.5 if severity is None else severity)
     directions: tuple[Direction, ...] = tuple("axial" if n == AXIAL else "radial" for n in range(count))

@@ -1,0 +1,1 @@
+"""A plant's equipment list in, each gateway's config out."""
