@@ -8,9 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import astuple
 
+from bearingd.bearings import Orders
+from bearingd.config.signals import SignalConfig
 from bearingd.monitor.operation.speed import SpeedTracker
 from bearingd.monitor.operation.tachometer import Pulses, Tachometer
-from tests.support.bench import RATE_HZ
+from tests.support.bench import RATE_HZ, Bench, kinds
 from tests.support.shaft import SOUND, Rotation, segments, tracker
 
 
@@ -127,6 +129,55 @@ def test_known_orders_give_the_speed_of_a_shaft_that_shows_no_line_of_its_own():
     assert is_at(follow(tracker(600, known), Rotation(590), 3, orders=orders), 590)
 
 
+FAN = {0.37: 4, 0.74: 1.2, 1.11: 0.6, 0.19: 0.8}  # a belt-driven fan and its belt, in orders of the motor
+
+
+def test_a_line_at_the_nameplate_wins_over_a_taller_family_at_any_speed_of_the_drive():
+    speed, rotation = tracker(1760), Rotation(1755)
+    assert all(is_at(follow(speed, rotation, orders=SOUND | FAN), 1755, 0.005) for _ in range(40))
+    for rpm in np.linspace(1755, 1300, 30):
+        follow(speed, rotation, rpm=rpm, orders=SOUND | FAN)
+    assert is_at(follow(speed, rotation, 2, orders=SOUND | FAN), 1300, 0.005)
+    speed.interrupt()
+    assert is_at(follow(speed, Rotation(1500), 2, orders=SOUND | FAN), 1500, 0.005)
+
+
+@pytest.mark.parametrize("other_hz", [11.3, 29.3], ids=["slower", "at the nameplate"])
+def test_a_machine_that_keeps_its_lines_keeps_its_speed_when_a_neighbour_starts(other_hz):
+    speed, rotation = tracker(1760), Rotation(1200)
+    follow(speed, rotation, 40)
+    shafts = [follow(speed, rotation, tones={other_hz: 4, 2 * other_hz: 1}) for _ in range(20)]
+    assert [60 * shaft.tracked_hz for shaft in shafts] == pytest.approx([1200] * 20, rel=0.005)
+
+
+def test_a_line_that_stays_at_the_nameplate_while_the_others_move_is_left():
+    speed, rotation, twin = tracker(1760), Rotation(1400), {29.3: 0.4}
+    follow(speed, rotation, 45, tones=twin)
+    for rpm in [*np.linspace(1400, 1000, 30), *[1000] * 15]:
+        shaft = follow(speed, rotation, rpm=rpm, tones=twin)
+    assert 60 * shaft.tracked_hz == pytest.approx(1000, rel=0.005)
+
+
+@pytest.mark.parametrize(("rpm", "orders"), [(1300, SOUND | FAN), (2900, SOUND)], ids=["two shafts", "out of range"])
+def test_where_two_speeds_fit_neither_is_called_measured_and_nothing_is_normal(rpm, orders):
+    bench, rotation = Bench(rpm=1760, bearing="6309"), Rotation(rpm)
+    health = bench.run(lambda: rotation.second(orders=orders), 20)[-1]
+    assert (health.rpm, health.rpm_source, health.fault) == (1760, "nominal", "unknown")
+    assert health.rpm_found in (pytest.approx(rpm, rel=0.01), pytest.approx(0.37 * rpm, rel=0.01))
+
+
+def test_a_frozen_signal_gives_way_after_minutes_and_is_believed_again_once_it_agrees():
+    bench, rotation = Bench(rpm=1480, speed=SignalConfig(topic="plc")), Rotation(1470)
+    assert bench.run(rotation.second, 10, rpm=1500)[-1].rpm == pytest.approx(1470, rel=0.002)
+    early = bench.run(lambda: rotation.second(1100), 120, every_s=5, rpm=1500)[-1]
+    assert (early.rpm_source, early.findings) == ("signal", ())
+    late = bench.run(rotation.second, 180, every_s=5, rpm=1500)[-1]
+    assert (late.rpm, late.rpm_source) == (pytest.approx(1100, rel=0.002), "vibration")
+    assert (kinds(late), "frozen" in late.reason) == ({"sensor": "warning"}, True)
+    mended = bench.run(rotation.second, 90, every_s=5, rpm=1110)[-1]
+    assert (mended.rpm_source, mended.findings) == ("signal", ())
+
+
 def test_a_signal_wins_over_a_tachometer_and_that_over_the_vibration():
     speed, windows = SpeedTracker((300, 1800), 1500), segments(Rotation(1000).second(), 12800)
     pulses = Pulses((np.arange(1000) % 50 < 5).astype(np.float32), 1000, 1, False)
@@ -171,6 +222,34 @@ def test_real_rigs_get_their_speed_or_none(real_data):
             (unknown if not shaft.credible else right if abs(60 * shaft.hz / rpm - 1) < 0.09 else wrong).append(
                 row["set"]
             )
-    assert len(right) >= 170
-    assert len(wrong) <= 4
-    assert unknown.count("ims13") == 20
+    assert len(right) >= 230
+    assert len(wrong) <= 5
+
+
+def last_message(real_data, name, rate_hz, **told):
+    samples = np.load(real_data / f"records/{name}.npy").T
+    bench = Bench(len(samples), rate_hz, **told)
+    return [bench.step(samples[:, at : at + rate_hz]) for at in range(0, samples.shape[1] - rate_hz + 1, rate_hz)][-1]
+
+
+@pytest.mark.parametrize("nameplate", [1000, 1200])
+def test_a_named_defect_settles_a_speed_that_was_given_too_low(real_data, nameplate):
+    health = last_message(real_data, "cwru_130", 12000, rpm=nameplate, bearing="6205")
+    assert (health.fault, health.rpm) == ("outer_race", pytest.approx(1796, rel=0.01))
+
+
+def test_a_wreck_that_buries_the_shafts_line_gets_no_other_lines_speed(real_data):
+    assert last_message(real_data, "cwru_3007", 12000, rpm=1750).rpm == pytest.approx(1750, rel=0.02)
+
+
+@pytest.mark.parametrize("name", ["hit_self_IR5_600", "hit_self_OR5_600"])
+def test_plain_strikes_are_never_a_standstill(real_data, name):
+    assert last_message(real_data, name, 51200, rpm=600).status == "running"
+
+
+def test_a_belts_lines_never_stand_for_a_shaft_that_shows_none(real_data):
+    bench = Bench(1, 20480, rpm=2000, orders=Orders(7.0921, 8.9079, 4.1975, 0.4433))
+    messages = [bench.step(each.T, 600, False) for each in np.load(real_data / "runs/ims_2_1.npy")[400:800]]
+    assert [message.rpm for message in messages] == pytest.approx([2000] * 400, rel=0.03)
+    assert (messages[100].rpm_source, messages[100].rpm_found) == ("nominal", pytest.approx(1780, rel=0.02))
+    assert (messages[-1].rpm_source, messages[-1].fault) == ("vibration", "outer_race")

@@ -58,8 +58,7 @@ class MachineLink:
         best = min(credible, key=rank)
         if own.source == best.shaft.source and own.held == best.shaft.held and mine.agrees(best):
             return own  # measured over this asset's own window, and after the belt's slip
-        turns = best.shaft.turns and [each * mine.ratio / best.ratio for each in best.shaft.turns]
-        return replace(best.shaft, hz=best.machine_hz * mine.ratio, turns=turns)
+        return best.shaft.times(mine.ratio / best.ratio)
 
 
 def link_machines(machines: Sequence[MachineConfig], assets: Sequence[AssetConfig]) -> dict[str, MachineLink]:

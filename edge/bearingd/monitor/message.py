@@ -12,12 +12,12 @@ from bearingd.messages import (
     Health,
     Maturity,
     Operating,
-    RpmSource,
     Stamp,
     VelocityCondition,
 )
 from bearingd.monitor.detectors.stage import Detection, Detectors
 from bearingd.monitor.detectors.szlmp import to_hi
+from bearingd.monitor.measure.shaft import Shaft
 from bearingd.monitor.operation.orders import velocity_at_mm_s
 from bearingd.monitor.operation.stage import Operation
 from bearingd.monitor.state import AssetState
@@ -48,8 +48,10 @@ def compose(asset: AssetConfig, step: Step, state: AssetState, detectors: Detect
     is_blamed = any(finding.kind == "bearing" for finding in findings)
     if diagnosis.fault == "normal" and (condition == "alarm" or is_blamed):
         diagnosis = Diagnosis("unknown", None, "inconclusive", diagnosis.rpm)
+    shaft = _speed(operation)
+    if diagnosis.fault == "normal" and shaft.found_hz:
+        diagnosis = Diagnosis("unknown", None, "no_speed")
     rise_db = detectors.held_db if is_commissioned and report else None
-    rpm, rpm_source = _speed(operation, diagnosis)
     return Health(
         schema=SCHEMA,
         asset=asset.name,
@@ -61,8 +63,9 @@ def compose(asset: AssetConfig, step: Step, state: AssetState, detectors: Detect
         sample=stamp.sample,
         lost_samples=stamp.lost_samples,
         status=operation.status,
-        rpm=rpm,
-        rpm_source=rpm_source,
+        rpm=_rpm(shaft.hz),
+        rpm_source=shaft.source,
+        rpm_found=_rpm(shaft.found_hz),
         operating_state=step.operating_state,
         assessed_at=state.assessed_at,
         condition=condition,
@@ -126,14 +129,14 @@ def _reason(asset: AssetConfig, step: Step, findings: tuple[Finding, ...], is_co
     return "; ".join(parts)
 
 
-def _speed(operation: Operation, diagnosis: Diagnosis) -> tuple[float | None, RpmSource | None]:
+def _speed(operation: Operation) -> Shaft:
+    """Only a signal or a tachometer can tell the speed of a machine that is not heard to run."""
     shaft = operation.shaft
-    if shaft.source not in ("signal", "tachometer"):
-        if operation.status != "running":
-            return None, None
-        if diagnosis.rpm and not shaft.credible:
-            return diagnosis.rpm, "vibration"
-    return (None, None) if shaft.hz is None else (round(60 * shaft.hz, 1), shaft.source)
+    return shaft if operation.status == "running" or shaft.source in ("signal", "tachometer") else Shaft()
+
+
+def _rpm(hz: float | None) -> float | None:
+    return None if hz is None else round(60 * hz, 1)
 
 
 def _reading(name: str, step: Step, detectors: Detectors) -> ChannelReading:

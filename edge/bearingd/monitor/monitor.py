@@ -104,7 +104,10 @@ class Monitor:
         if comparison and comparison.loose:
             operation = operation.without(comparison.loose, "loose")
         if operation.channels:
+            before = self._detectors.report
             detection = self._detectors.detect(operation, comparison, elapsed_s, may_learn)
+            if (report := self._detectors.report) and report is not before:
+                operation = self._operation.settle(operation, getattr(report, "settled", None))
             changes += self._state.detectors.greasing.follow(operation.channels, elapsed_s)
             self._state.assessed_at = stamp.time
         else:

@@ -26,6 +26,8 @@ STEP = 0.002  # from one candidate speed to the next, as a share
 TOLERANCE_BINS = 0.6  # how far noise or a close neighbour moves a line
 HARMONICS = 6  # higher ones favour the rich families of strikes over the shaft's
 FITTED_HARMONICS = 10  # once the speed is known, the higher ones sharpen it
+FRACTIONS = (1 / 3, 1 / 2, 3 / 2, 5 / 2)  # the orders that looseness and rubs add
+IN_STEP = 0.03
 ABSENT = 0.3  # what a missing harmonic costs, against the 1 that a clear one earns
 KNOWN_WEIGHT = 0.5  # of a line at a mesh, a vane pass or another shaft's speed
 TOWERING_DB = 28.0  # the line that moves the machine most earns up to LARGEST_WEIGHT, at this height
@@ -46,8 +48,36 @@ class Lines(Struct, frozen=True):
     bin_hz: float
 
     def velocity_at(self, hz: float) -> float:
-        near = np.abs(self.table[:, HZ] - hz) < TOLERANCE_BINS * self.bin_hz + STEP * hz
-        return float(self.table[near, AMPLITUDE].max(initial=0.0)) / hz
+        return _line_at(self.table, self.bin_hz, float(hz))[0] / hz
+
+    def tone_db_at(self, hz: float) -> float:
+        """The height of a line that is neither the mains' nor made by strikes; 0 if there is none."""
+        is_mains = any(abs(hz - mains_hz) < 2 * MAINS_DRIFT * hz for mains_hz in MAINS_HZ)
+        return 0.0 if is_mains else _line_at(self.table, self.bin_hz, float(hz))[1]
+
+    def share_kept(self, later: "Lines") -> float:
+        """How much of these lines, by their height over noise, stands at the same frequencies in a later spectrum."""
+        weights = np.maximum(self.table[:, HEIGHT_DB] - NOISE_DB - ABSENT * (CLEAR_DB - NOISE_DB), 0)
+        hz = self.table[:, HZ, None]
+        is_kept = (np.abs(hz - later.table[:, HZ]) < TOLERANCE_BINS * self.bin_hz + STEP * hz).any(axis=1)
+        return float(weights @ is_kept / (weights.sum() + 1e-9))
+
+    def are_harmonics(self, hz: float, of_hz: float) -> bool:
+        """Whether the family at `hz` is only every second, third or nth line of a slower one.
+
+        It is a shaft's own if its first line is the stronger, as beside the half orders of looseness. It is also one if
+        its lines stand out among the slower family's, unless they are just the even ones, which often do.
+        """
+        multiple = round(hz / of_hz)
+        if multiple < 2 or abs(hz - multiple * of_hz) > TOLERANCE_BINS * self.bin_hz + STEP * hz:
+            return False
+        if self.velocity_at(hz) > self.velocity_at(of_hz):
+            return False
+        standing_out = sum(
+            self.velocity_at(k * hz) > max(self.velocity_at(k * hz - of_hz), self.velocity_at(k * hz + of_hz))
+            for k in range(1, 5)
+        )
+        return multiple == 2 or standing_out < 3
 
     def mark_strikes(self, envelope: "Lines", shaft_hz: float | None) -> None:
         """Marks the lines that strikes alone would make: a damaged bearing's family is richer than its shaft's.
@@ -55,6 +85,17 @@ class Lines(Struct, frozen=True):
         Those at 1× and 2× of a speed that is already known are the shaft's own knocks: no race is struck so seldom.
         """
         _mark_strikes(self.table, self.bin_hz, envelope.table, shaft_hz or math.inf)
+
+
+@kernel
+def _line_at(lines: Doubles, bin_hz: float, hz: float) -> tuple[float, float]:
+    """The amplitude of the line there, and its height if it is a tone."""
+    amplitude = tone_db = 0.0
+    for line in lines:
+        if abs(line[HZ] - hz) < TOLERANCE_BINS * bin_hz + STEP * hz and line[AMPLITUDE] > amplitude:
+            amplitude = line[AMPLITUDE]
+            tone_db = 0.0 if line[IS_STRUCK] else line[HEIGHT_DB]
+    return amplitude, tone_db
 
 
 @kernel
@@ -166,6 +207,14 @@ class Comb:
     def index(self, hz: float) -> int:
         """Of the first speed that is no lower; one past the last if there is none."""
         return min(math.ceil(math.log(max(hz / self.low_hz, 1)) / STEP), len(self.speeds_hz))
+
+    def nearest(self, hz: float) -> int:
+        return min(self.index(hz * (1 - STEP / 2)), len(self.speeds_hz) - 1)
+
+    def out_of_step(self, orders: Doubles) -> NDArray[np.bool_]:
+        """Which orders of a shaft are none of its own: no harmonic, half order, third or known order."""
+        own = np.concatenate([self._fitted_orders, FRACTIONS])
+        return np.asarray((np.abs(orders[:, None] / own - 1) > IN_STEP).all(axis=1))
 
     def scores(self, lines: Lines) -> tuple[Floats, Floats]:
         """For each speed: what its tones earn, and its whole score."""

@@ -16,9 +16,7 @@ from bearingd.monitor.operation.lines import (
     FEWEST_TURNS,
     MAINS_HZ,
     MM_S_PER_G_HZ,
-    Comb,
     Doubles,
-    find_lines,
     hann_power,
 )
 from bearingd.samples import Floats
@@ -37,7 +35,6 @@ SIZE = STRIKE_SHARE.stop
 
 AVERAGE_S = 4.0
 STEADY = 0.05  # a greater change of speed starts the averages and the long records again
-SIGNAL_ERROR = 0.04  # a drive's speed signal may leave out the motor's slip, and a belt's
 LONG_RATE_HZ = 512.0
 LONG_SIZE = 8192  # about 16 s: eight turns of the slowest shaft
 SLIP_SIZE = 4096  # about 8 s, which parts 2× from twice the mains down to a slip of 0.45%
@@ -113,9 +110,7 @@ class _Device:
         self._averaged_s = 0.0
 
     def update(self, segment: Segment, shaft: Shaft, elapsed_s: float) -> Floats:
-        self.hz = shaft.hz or 0.0
-        may_slip = shaft.source == "signal" or (shaft.source == "tachometer" and self._machine.ratio != 1)
-        hz = _without_slip(segment, self.hz, self._machine.known_orders) if may_slip else self.hz
+        hz = self.hz = shaft.hz or 0.0
         if not segment.follows:
             self._vibration.clear()
             self._envelope = None
@@ -199,16 +194,6 @@ class _Device:
         hz = sum(speeds_hz) / len(speeds_hz)
         spread = (max(speeds_hz) - min(speeds_hz)) / hz / 2
         return _Record(hann_power(history.spectrum(count), count // 4), history.rate_hz / count, spread, hz)
-
-
-def _without_slip(segment: Segment, signal_hz: float, known_orders: Sequence[float]) -> float:
-    """The shaft's own lines say where, near the signal's speed, it really turns."""
-    if signal_hz * segment.seconds < FEWEST_TURNS:
-        return signal_hz
-    comb = Comb(signal_hz * (1 - SIGNAL_ERROR), signal_hz * (1 + SIGNAL_ERROR), known_orders)
-    lines = find_lines(segment.spectrum, 1 / segment.seconds, comb.top_hz)
-    scores = comb.scores(lines)[1]
-    return comb.fit(lines, int(scores.argmax())) if scores.max() > 0 else signal_hz
 
 
 @kernel

@@ -21,6 +21,8 @@ RESONANCES_FROM_HZ = 400.0  # a building's own are lower
 FLOOR_MM_S = 0.3  # a neighbour's lines arrive through the floor weaker than this; a smooth machine's own are not
 FAR_BELOW_DB = 10.0
 STRIKES_DB = 1.5  # kurtosis that noise does not reach
+PLAIN_STRIKES_DB = 6.0  # four times the kurtosis of noise
+NOISE_CREST = 4.0  # the peak of noise in a tenth of a second, over its RMS
 MISMATCH = 10.0  # sensors on one housing never differ by this factor
 STATUS_DELAY_S = 3.0  # so that a dip or a spike changes nothing
 COAST_S = 300.0  # a drive reports no speed as soon as it lets go, and a heavy fan turns on for minutes
@@ -34,13 +36,15 @@ def signalled(operating: Operating, shaft: Shaft) -> bool | None:
 
 
 def is_still(channel: Channel, shaft: Shaft, quietest_db: tuple[float, float] | None, below_g: float | None) -> bool:
-    """Whether a channel shows a standstill: it takes three signs of four, since running machines show each of them.
+    """Whether a channel shows a standstill: no strikes, and three signs of four, since running machines show each.
 
     `quietest_db` is the lowest noise floor and the lowest velocity that this channel was learned at.
     """
     rms_g = channel.survey.rms_g
     if below_g is not None:
         return rms_g < below_g
+    if _is_struck(channel):
+        return False
     is_faint = rms_g < FAINT_G
     has_no_line = shaft.source != "vibration" or shaft.held
     is_far_below = rms_g < SENSOR_NOISE_G
@@ -71,6 +75,12 @@ def is_dead(channel: Channel, below_g: float | None) -> bool:
         return rms_g < (below_g or 0)
     is_white = np.ptp(channel.levels[POWER][: BANDS // 2]) < RESONANCE_DB
     return bool(is_white or rms_g < SENSOR_NOISE_G)
+
+
+def _is_struck(channel: Channel) -> bool:
+    """Sharply, and in most tenths of a second, which a knock on a stopped machine is not."""
+    usual_peak_g = channel.peaks_g.item(len(channel.peaks_g) // 2)
+    return bool(channel.levels[IMPACTS].max() >= PLAIN_STRIKES_DB and usual_peak_g > NOISE_CREST * channel.survey.rms_g)
 
 
 def _shape(channel: Channel) -> tuple[bool, bool]:

@@ -1,51 +1,29 @@
-"""The shaft's speed: from the plant, a tachometer, the vibration or the nameplate, in that order."""
+"""The shaft's speed: from the plant, a tachometer, the vibration or the nameplate, in that order.
+
+The clearest family of lines is often a fan's or a belt's. So the shaft's speed is that family's times a ratio, which is
+1 until a line at the given speed, or a named defect, shows it to be something else.
+"""
 
 import math
 from collections.abc import Sequence
 
-import numpy as np
-from msgspec import Struct
-from numpy.typing import NDArray
+from msgspec.structs import replace
 
-from bearingd.dsp.jit import kernel
 from bearingd.messages import RpmSource
+from bearingd.monitor.lasting import Lasting
 from bearingd.monitor.measure.segment import Segment
-from bearingd.monitor.measure.shaft import TURN_POINTS, Shaft
-from bearingd.monitor.operation.history import History
-from bearingd.monitor.operation.lines import FEWEST_TURNS, STEP, Comb, Lines, find_lines
+from bearingd.monitor.measure.shaft import TURN_POINTS, Settled, Shaft
+from bearingd.monitor.operation.family import COURSE, FEWEST_WINDOWS, FOLLOWED, Family
+from bearingd.monitor.operation.search import COMMON_RPM, PLAIN_LINE_DB, SLIP, Search, Searcher
 from bearingd.monitor.operation.tachometer import Pulses, Tachometer
-from bearingd.samples import Floats
-
-ANY_RPM = (28.0, 12000.0)
-COMMON_RPM = (600.0, 3700.0)  # where motors on the mains run: preferred when there is no nameplate
-PREFERENCE = 0.5  # the score given up at an octave or more from the nameplate's speed
 
 SHORTEST_S = 0.5  # a shorter window has too few bins to tell a family from chance
-SLOW_RATE_HZ = 256.0
-SLOW_RECORDS = (1024, 4096)  # about 4 and 16 s, for shafts that turn too few times in a window
-SLOW_BELOW_HZ = 20.0  # a speed under this may be a harmonic of such a shaft
-ENVELOPE_WEIGHT = 0.3  # a cage or a defect makes a family in the envelope too, so it can only support the spectrum
-
-SURE = 1.6  # a score that one window may be believed at
-LIKELY = 0.8  # and one that several must average
-MARGIN = 0.5  # by which a family must beat the one that is followed
-MEMORY = 0.75  # the share of those averages that is kept from one window to the next
-REACH = 0.08  # how far from its course a followed speed is looked for
-COURSE = 0.02  # a family this far from it must be clearly better: a bearing's sidebands can lie so near
-HELD_WINDOWS = 3  # a speed outlasts its lines by this many, since a quick change smears them
+TOGETHER_WINDOWS = 30  # the lines of one machine come and go within this many of each other
+FADED_WINDOWS = 12  # a faint line may hide for this many
+DOUBT_WINDOWS = 5  # more with a rival than without, or the reverse, to begin or end a doubt
+CONTRADICTED_S = 180.0  # longer than a signal lags, or a drive ramps
 
 _TIMES = [point / (TURN_POINTS - 1) for point in range(TURN_POINTS)]
-
-
-class _Search(Struct, frozen=True):
-    """One window's evidence."""
-
-    scores: Floats  # for each of the comb's speeds
-    records: list[Lines]  # shortest first
-    best_record: NDArray[np.int8]  # for each speed: the one that gave its score
-
-    def lines(self, index: int) -> Lines:
-        return self.records[int(self.best_record[index])]
 
 
 class SpeedTracker:
@@ -53,43 +31,32 @@ class SpeedTracker:
         self, rpm_range: tuple[float, float] | None, nominal_rpm: float | None, known_orders: Sequence[float] = ()
     ) -> None:
         """`known_orders` are the machine's meshes, vanes and other shafts, in orders of this shaft."""
-        low_rpm, high_rpm = rpm_range or ANY_RPM
-        self._comb = Comb(low_rpm / 60 / (1 + REACH / 2), high_rpm / 60 * (1 + REACH / 2), known_orders)
-        self._slowest_order = min((1.0, *known_orders))
+        self._searcher = Searcher(rpm_range, nominal_rpm, known_orders)
         self._nominal = Shaft(nominal_rpm / 60, "nominal") if nominal_rpm else Shaft()
-        rpm = 60 * self._comb.speeds_hz
-        octaves = np.log2(rpm / (nominal_rpm or np.clip(rpm, *COMMON_RPM)))
-        self._cost = (PREFERENCE * np.minimum(np.abs(octaves), 1)).astype(np.float32)
-        # Too high a speed hides a defect. A lower one than the nameplate's is only a drive at work.
-        self._doubt = 2 * self._cost * (octaves > 0 if nominal_rpm else 1)
+        low_rpm, high_rpm = rpm_range or COMMON_RPM
+        self._likely_hz = low_rpm / 60 / (1 + SLIP), high_rpm / 60 * (1 + SLIP)
+        self._highest_hz = self._likely_hz[1] if rpm_range else self._searcher.comb.top_hz
         self._tachometer = Tachometer()
-        self._channels: tuple[str, ...] = ()  # of the device that the history is from
-        self._history: History | None = None
-        self._recent_hz: list[float] = []  # of consecutive windows, newest last
-        self._averages = np.full(len(rpm), np.nan, np.float32)  # of each speed's score
-        self._hz: float | None = None  # the speed being followed
-        self._rival_lead = 0.0
-        self._held = 0
+        self._channels: tuple[str, ...] = ()
+        self._ratio = 1.0  # of the shaft's speed to the family's. It belongs to the machine, and outlasts a stop
+        self._contradiction = Lasting()
+        self.is_signal_wrong = False
+        self.interrupt()
 
     def warm_up(self) -> None:
         """Compiles or loads every kernel, so that no window has to."""
-        history = History(1, SLOW_RATE_HZ, SLOW_RATE_HZ, SLOW_RECORDS[0])
-        history.extend(np.zeros((1, SLOW_RECORDS[0]), np.float32))
-        lines = find_lines(history.spectrum(SLOW_RECORDS[0]), 1.0, SLOW_RATE_HZ)
-        lines.mark_strikes(lines, None)
-        tones, scores = self._comb.scores(lines)
-        self._comb.fit(lines, 0)
-        _keep_higher(tones, 0, 0, 0, scores, np.zeros(len(scores), np.int8))
-        _add_support(scores, tones)
-        _average(scores, self._cost, tones)
-        self._best_near(scores, 1.0)
+        self._family.warm_up(self._searcher.warm_up())
 
     def interrupt(self) -> None:
         """The machine has stopped, and may start again at any speed."""
-        self._history = None
-        self._recent_hz = []
-        self._averages.fill(np.nan)
-        self._hz = None
+        self._searcher.interrupt()
+        self._family = Family(self._searcher.cost, self._highest_hz)
+        self._search: Search | None = None
+        self._recent_hz: list[float] = []  # of consecutive windows, newest last
+        self._last_hz: float | None = None
+        self._settled_hz: float | None = None
+        self._settled_in: Search | None = None  # the window in which it was
+        self._meet_family()
 
     def update(
         self,
@@ -102,25 +69,154 @@ class SpeedTracker:
         """A silent tachometer gives 0 Hz, unless the shaft `is_turning`. With no segments, no line is looked for."""
         counted = self._tachometer.update(pulses) if pulses else None
         channels = segments[0].channels if segments else ()
-        follows = bool(segments) and segments[0].follows and channels == self._channels
-        self._channels = channels
-        if not follows:
-            self._history = None
+        if not (segments and segments[0].follows and channels == self._channels):
+            self._searcher.interrupt()
             self._recent_hz = []
-        if signal_rpm is not None:
-            return self._turning(abs(signal_rpm) / 60, "signal", segments[0].seconds if segments else elapsed_s)
-        if counted and (counted.hz or not is_turning):
+        self._channels = channels
+        self._search = None
+        if signal_rpm is None and counted and (counted.hz or not is_turning):
             return counted
+
+        signal_hz = None if signal_rpm is None else abs(signal_rpm) / 60
+        hz = self._by_lines(segments, signal_hz or self._nominal.hz) if segments and signal_hz != 0 else None
+        seconds = segments[0].seconds if segments else elapsed_s
+        if signal_hz is None:
+            self.is_signal_wrong = False
+        elif self._believes(signal_hz, hz, elapsed_s):
+            return self._turning(hz if hz and _agree(hz, signal_hz) else signal_hz, "signal", seconds)
+        if hz:
+            shaft = self._turning(hz, "vibration", seconds)
+            return replace(self._nominal, turns=shaft.turns, found_hz=hz) if self._in_doubt else shaft
+        self._recent_hz = []
         if not segments:
             return Shaft()
-        hz = self._follow(self._search(segments)) if segments[0].seconds >= SHORTEST_S else self._hold()
-        if hz is None:
+        if not self._last_hz:
+            return self._nominal
+        held = Shaft(self._last_hz, "vibration", held=True)
+        return replace(self._nominal, held=True, found_hz=self._last_hz) if self._in_doubt else held
+
+    def without_slip(self, shaft: Shaft, segments: Sequence[Segment]) -> Shaft:
+        """For a speed that comes from another shaft of the machine: this one's own line says how far a belt slips."""
+        if not shaft.hz or not segments or segments[0].seconds < SHORTEST_S:
+            return shaft
+        search = self._search or self._searcher.search(segments, shaft.hz)
+        if (own := search.shaft_near(shaft.hz, SLIP)) is None:
+            return shaft
+        return shaft.times(search.fitted_hz(own) / shaft.hz)
+
+    def settle(self, settled: Settled | None, shaft: Shaft) -> Shaft:
+        """Takes what a record of many windows has shown, and gives this window's speed in its light."""
+        if shaft.source in ("signal", "tachometer"):
+            self._contradiction = Lasting() if settled else self._contradiction
+            return shaft
+        if settled is None:
+            self._settled_hz = None
+            return shaft
+        now_hz, then_hz = self._last_hz, settled.tracked_hz
+        if not (now_hz and _agree(now_hz, settled.hz)):
+            if now_hz and then_hz and _agree(then_hz, settled.hz):
+                return shaft  # the speed has moved on since
+            is_same_family = now_hz and then_hz and abs(now_hz / then_hz - 1) < 2 * FOLLOWED
+            now_hz = settled.hz * now_hz / then_hz if now_hz and then_hz and is_same_family else settled.hz
             self._recent_hz = []
-            return Shaft(self._hz, "vibration", held=True) if self._hz else self._nominal
-        return self._turning(hz, "vibration", segments[0].seconds)
+        self._last_hz = self._settled_hz = now_hz
+        self._settled_in = self._search
+        self._in_doubt = False
+        if self._family.hz:
+            self._ratio = 1.0 if _agree(now_hz, self._family.hz) else now_hz / self._family.hz
+            self._is_settled = True
+        is_tracked = shaft.credible and shaft.hz == now_hz
+        return shaft if is_tracked else Shaft(now_hz, "vibration", held=not shaft.tracked_hz)
+
+    def _meet_family(self) -> None:
+        """Nothing is known yet of how the family that is followed stands to the shaft."""
+        self._steady_hz = 0.0
+        self._steady_windows = 0  # for which it has stayed near that
+        self._given_windows = 0  # in which a line has stood at the given speed
+        self._shaft_line = Lasting()  # full when the shaft's own line was last seen at the ratio; empty once faded
+        self._rival = Lasting()
+        self._is_settled = False
+        self._in_doubt = False
+
+    def _by_lines(self, segments: Sequence[Segment], given_hz: float | None) -> float | None:
+        """This window's speed, if its lines show one."""
+        family = self._family
+        if segments[0].seconds >= SHORTEST_S:
+            self._search = self._searcher.search(segments, self._last_hz)
+        family.follow(self._search, self._trend_hz() / self._recent_hz[-1] if self._recent_hz else 0.0)
+        if family.windows <= 1 and not family.held:
+            self._meet_family()
+        search, family_hz = self._search, None if family.held else family.hz
+        if search is None or family_hz is None:
+            self._last_hz = self._last_hz if family.hz else self._settled_hz
+            return None
+        if self._settled_hz and self._settled_in and not self._is_settled and search.is_like(self._settled_in):
+            self._ratio = 1.0 if _agree(family_hz, self._settled_hz) else self._settled_hz / family_hz
+            self._is_settled = True
+        is_given_likely = bool(given_hz and not self._is_settled and self._tie_to_given(search, family_hz, given_hz))
+
+        hz = family_hz if self._ratio == 1 else self._at_ratio(search, family_hz, given_hz)
+        if hz != family_hz or self._is_settled or (given_hz and _agree(hz, given_hz)):
+            self._rival = Lasting()
+            self._in_doubt = False
+        else:
+            self._weigh_doubt(is_given_likely or hz > self._highest_hz or search.has_rival(hz, self._likely_hz))
+        self._last_hz = hz
+        return hz
+
+    def _at_ratio(self, search: Search, family_hz: float, given_hz: float | None) -> float:
+        """The shaft's own line, or where it must be while it has only faded. Failing both, the family's speed."""
+        expected_hz = self._ratio * family_hz
+        is_at_given = given_hz and abs(expected_hz / given_hz - 1) < FOLLOWED  # a slow family's speed is coarse
+        place = (given_hz, SLIP) if given_hz and is_at_given else (expected_hz, COURSE)
+        own = search.shaft_near(*place, is_known=self._shaft_line.share > 0)
+        if own is not None and not search.is_harmonic(own, family_hz):
+            self._shaft_line = Lasting(1.0)
+            return search.fitted_hz(own)
+        self._shaft_line.count(False, 1, FADED_WINDOWS)
+        return expected_hz if self._shaft_line.share or self._is_settled else family_hz
+
+    def _tie_to_given(self, search: Search, family_hz: float, given_hz: float) -> bool:
+        """A line that stays at the given speed is the shaft's. True if there is one, even if it is too faint to tie.
+
+        It is another machine's if it arrived long after the family, or stayed when the family moved.
+        """
+        if not _agree(family_hz, self._steady_hz):
+            self._steady_hz = family_hz
+            self._steady_windows = 0
+        self._steady_windows += 1
+        own = None if _agree(family_hz, given_hz) else search.shaft_near(given_hz, SLIP)
+        if own is None or search.is_harmonic(own, family_hz):
+            self._given_windows = max(self._given_windows - 1, 0)
+            return False
+        self._given_windows = min(self._given_windows + 1, TOGETHER_WINDOWS + FADED_WINDOWS)
+        stays = self._given_windows >= min(self._steady_windows, FEWEST_WINDOWS)
+        if not (stays and search.has_own_line(own, PLAIN_LINE_DB)):
+            return False
+        came_together = max(self._steady_windows, self._given_windows) <= TOGETHER_WINDOWS
+        if came_together and not search.is_dwarfed(own, family_hz):
+            self._ratio = search.fitted_hz(own) / family_hz
+        return True
+
+    def _weigh_doubt(self, has_rival: bool) -> None:
+        """A family that has only just been found is doubted at once."""
+        needed = min(self._family.windows, DOUBT_WINDOWS)
+        if self._rival.count(has_rival, 1, needed) or not self._rival.share:
+            self._in_doubt = has_rival
+
+    def _believes(self, signal_hz: float, hz: float | None, elapsed_s: float) -> bool:
+        """A signal gives way once clear lines have contradicted it for minutes, and until they agree again."""
+        if hz and not self._in_doubt:
+            is_far = abs(hz / signal_hz - 1) > 2 * SLIP
+            self.is_signal_wrong |= self._contradiction.count(
+                is_far, min(elapsed_s, CONTRADICTED_S / 3), CONTRADICTED_S
+            )
+            if self.is_signal_wrong and not is_far:
+                self.is_signal_wrong = False
+        return not (self.is_signal_wrong and signal_hz)
 
     def _turning(self, hz: float, source: RpmSource, seconds: float) -> Shaft:
-        self._recent_hz = [*self._recent_hz[-2:], hz]
+        self._recent_hz = [*self._recent_hz[-2:], hz] if hz else []
         trend_hz = self._trend_hz()
         return Shaft(hz, source, [seconds * time * (hz + trend_hz * (time - 1) / 2) for time in _TIMES])
 
@@ -132,142 +228,6 @@ class SpeedTracker:
         earlier, later = second - first, third - second
         return math.copysign(min(2 * abs(earlier), abs(later), third / 2), later) if earlier * later > 0 else 0.0
 
-    def _search(self, segments: Sequence[Segment]) -> _Search:
-        """A longer record scores only those speeds at which a shaft turns too few times in the one before."""
-        comb = self._comb
-        window = _joined([find_lines(each.spectrum, 1 / each.seconds, comb.top_hz) for each in segments])
-        envelope = _envelope_lines(segments[0], comb.top_hz)
-        window.mark_strikes(envelope, self._hz)
-        records = [window, *self._slow_lines(segments[0])]
-        end = len(comb.speeds_hz)
-        scores = np.empty(end, np.float32)
-        scores.fill(-np.inf)
-        best_record = np.zeros(end, np.int8)
-        for number, lines in enumerate(records):
-            least_hz = FEWEST_TURNS * lines.bin_hz
-            highest = _keep_higher(comb.scores(lines)[1], number, comb.index(least_hz), end, scores, best_record)
-            if lines is window and 0 < highest < SURE + PREFERENCE:
-                _add_support(scores, comb.scores(envelope)[0])
-            end = comb.index(least_hz / self._slowest_order)
-        return _Search(scores - self._doubt, records, best_record)
 
-    def _slow_lines(self, segment: Segment) -> list[Lines]:
-        low_hz = self._comb.low_hz * self._slowest_order
-        if low_hz * segment.seconds >= FEWEST_TURNS or (self._hz or 0) > SLOW_BELOW_HZ:
-            self._history = None
-            return []
-        if self._history is None:
-            self._history = History(len(segment.channels), segment.rate_hz, SLOW_RATE_HZ, SLOW_RECORDS[-1])
-        history, found = self._history, []
-        history.extend(segment.samples)
-        for size in SLOW_RECORDS:
-            count = min(size, history.count // 128 * 128)
-            if count:
-                found.append(find_lines(history.spectrum(count), history.rate_hz / count, history.rate_hz / 4))
-            if count < size or low_hz * count / history.rate_hz >= FEWEST_TURNS:
-                break
-        return found
-
-    def _follow(self, search: _Search) -> float | None:
-        """This window's speed, if its lines show it."""
-        scores = search.scores
-        best = self._whole_order(search, _average(scores, self._cost, self._averages))
-        score = scores.item(best)
-        credible = score >= SURE or min(score, self._averages.item(best)) >= LIKELY
-
-        own = self._best_near(scores, self._hz + self._trend_hz()) if self._hz else None
-        if own is not None and scores.item(own) > 0:
-            lead = score - self._cost.item(best) - scores.item(own) + self._cost.item(own)
-            self._rival_lead = max(self._rival_lead + lead - MARGIN, 0.0)
-            if not credible or self._rival_lead < LIKELY:
-                return self._take(search, own)
-        if not credible:
-            return self._hold()
-        self._rival_lead = 0.0
-        return self._take(search, best)
-
-    def _whole_order(self, search: _Search, best: int) -> int:
-        """Looseness and rubs add lines at a half or a third of the speed, which then looks like a harmonic of theirs.
-
-        The speed that is expected stands while its own line is the stronger in velocity.
-        """
-        expected_hz = self._hz or self._nominal.hz
-        best_hz = float(self._comb.speeds_hz[best])
-        multiple = round(expected_hz / best_hz) if expected_hz else 0
-        if not expected_hz or multiple not in (2, 3) or abs(multiple * best_hz / expected_hz - 1) > REACH / 2:
-            return best
-        whole = self._best_near(search.scores, multiple * best_hz)
-        if search.scores[whole] < LIKELY:
-            return best
-        lines = search.lines(best)
-        return whole if lines.velocity_at(self._comb.speeds_hz[whole]) > lines.velocity_at(best_hz) else best
-
-    def _best_near(self, scores: Floats, hz: float) -> int:
-        return _best_near(scores, min(self._comb.index(hz), len(scores) - 1))
-
-    def _take(self, search: _Search, index: int) -> float:
-        self._hz = self._comb.fit(search.lines(index), index)
-        self._held = 0
-        return self._hz
-
-    def _hold(self) -> float | None:
-        self._held += 1
-        if self._held > HELD_WINDOWS:
-            self._hz = None
-        return None
-
-
-@kernel
-def _keep_higher(
-    found: Floats, record: int, first: int, end: int, scores: Floats, best_record: NDArray[np.int8]
-) -> float:
-    """Takes those of a record's scores, from `first` to before `end`, that beat the others'. Gives its highest."""
-    highest = -np.inf
-    for i in range(first, end):
-        highest = max(highest, found[i])
-        if found[i] > scores[i]:
-            scores[i] = found[i]
-            best_record[i] = record
-    return highest
-
-
-@kernel
-def _add_support(scores: Floats, envelope_scores: Floats) -> None:
-    """It can at most double a score."""
-    for i in range(len(scores)):
-        scores[i] += min(max(scores[i], 0), ENVELOPE_WEIGHT * envelope_scores[i])
-
-
-@kernel
-def _average(scores: Floats, cost: Floats, averages: Floats) -> int:
-    """Moves the averages, which are NaN at first, towards a window's scores. Gives the window's likeliest speed."""
-    best = 0
-    for i in range(len(scores)):
-        found = max(scores[i], -1)
-        before = MEMORY * found if math.isnan(averages[i]) else averages[i]  # one window is less than an average
-        averages[i] = MEMORY * before + (1 - MEMORY) * found
-        if scores[i] - cost[i] > scores[best] - cost[best]:
-            best = i
-    return best
-
-
-@kernel
-def _best_near(scores: Floats, course: int) -> int:
-    reach = round(REACH / STEP)
-    best = max(course - reach, 0)
-    highest = -np.inf
-    for i in range(best, min(course + reach, len(scores))):
-        score = scores[i] - MARGIN * min(abs(i - course) * STEP / COURSE, 1)
-        if score > highest:
-            best, highest = i, score
-    return best
-
-
-def _joined(devices: Sequence[Lines]) -> Lines:
-    if len(devices) == 1:
-        return devices[0]
-    return Lines(np.concatenate([lines.table for lines in devices]), devices[0].bin_hz)
-
-
-def _envelope_lines(segment: Segment, top_hz: float) -> Lines:
-    return find_lines(segment.modulation.pooled_spectrum, 1 / segment.seconds, top_hz)
+def _agree(hz: float, other_hz: float) -> bool:
+    return abs(hz - other_hz) <= SLIP * other_hz

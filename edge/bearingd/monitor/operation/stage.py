@@ -1,6 +1,6 @@
 """The operation stage as a whole: a measurement in; the status, the shaft and the channels to judge out."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +9,8 @@ from bearingd.config.asset import AssetConfig
 from bearingd.messages import Operating, Quality, Status
 from bearingd.monitor.machine import MachineLink
 from bearingd.monitor.measure.channels import Channel, Continuity, Measurement
-from bearingd.monitor.measure.shaft import Shaft
+from bearingd.monitor.measure.segment import Segment
+from bearingd.monitor.measure.shaft import Settled, Shaft
 from bearingd.monitor.operation.orders import OrderMeter
 from bearingd.monitor.operation.point import OperatingPoint
 from bearingd.monitor.operation.running import (
@@ -105,14 +106,23 @@ class OperationStage:
         is_changing = "stopped" in (status, now) or self._run_up_s >= 0
         if is_changing or status != "running":
             channels = {}
-        shaft = self._machine.speed(shaft if shaft.hz else Shaft()) if running else shaft
+        if running:
+            shaft = self._shared(shaft if shaft.hz or shaft.found_hz else Shaft(), segments)
         segments = self._for_orders.select(measurement.segments, channels)
         orders = self._meter.update(segments, shaft, elapsed_s) if segments else {}
-        point = OperatingPoint(
-            60 * shaft.hz if shaft.hz and shaft.credible and not shaft.held else None, operating.load
-        )
+        point = OperatingPoint(60 * shaft.tracked_hz if shaft.tracked_hz else None, operating.load)
         speed_fault = self._speed_fault(shaft) if channels else ""
         return Operation(measurement, status, told, shaft, point, channels, orders, is_changing, speed_fault)
+
+    def settle(self, operation: Operation, settled: Settled | None) -> Operation:
+        """Takes the speed that a record bore out, or None if it bore out none."""
+        return replace(operation, shaft=self._speed.settle(settled, operation.shaft))
+
+    def _shared(self, own: Shaft, segments: Sequence[Segment]) -> Shaft:
+        """The machine's best speed. One that was measured on another shaft may be off by a belt's slip."""
+        shaft = self._machine.speed(own)
+        is_geared_tachometer = shaft.source == "tachometer" and self._machine.drivetrain.ratio != 1
+        return self._speed.without_slip(shaft, segments) if shaft is not own or is_geared_tachometer else shaft
 
     def _is_turning(
         self, channels: Mapping[str, Channel], operating: Operating, quietest_db: Mapping[str, tuple[float, float]]
@@ -127,6 +137,8 @@ class OperationStage:
     def _speed_fault(self, shaft: Shaft) -> str:
         if self._refuted_s > COAST_S:
             return "the speed signal reads zero while the machine runs"
+        if self._speed.is_signal_wrong:
+            return "the speed signal disagrees with the shaft's lines, as if it were frozen or wrongly scaled"
         if self._asset.tachometer and shaft.source not in ("signal", "tachometer"):
             return "the tachometer gives no steady pulses while the machine runs"
         return ""

@@ -65,6 +65,7 @@ class Record:
         self.seconds = 0.0
         self._span_s = 0.0
         self._measured = True
+        self._in_doubt = False
         self._expected_hz = expected_hz
         self._rate_hz = min(segment.rate_hz for segment in segments)
         self._envelope_hz = min(fast_length(math.ceil(2 * top_hz)), self._rate_hz // 4)
@@ -101,6 +102,7 @@ class Record:
         self.seconds += count * piece_s
         self._span_s += elapsed_s
         self._measured &= is_measured(shaft)
+        self._in_doubt = shaft.found_hz is not None
 
     def _append(self, parts: list[Demodulated]) -> tuple[slice, Floats]:
         """Gives where they went, and the power of each view's band."""
@@ -151,6 +153,7 @@ class Record:
             tonality_db=float(np.median(self._tonality_db)),
             tracked_hz=tracked_hz,
             measured=self._measured,
+            in_doubt=self._in_doubt,
         )
 
     def _runs(self) -> list[Floats]:
@@ -211,13 +214,13 @@ class Record:
 
 def _speeds_hz(shaft: Shaft, window_s: float, start_s: float, piece_s: float) -> NDArray[np.float64] | None:
     """The speed in each part of a piece of the window, if it was measured."""
-    if not shaft.credible or not shaft.hz or shaft.held:
+    if not (hz := shaft.tracked_hz):
         return None
-    turns = shaft.turns or [0, shaft.hz * window_s]
+    turns = shaft.turns or [0, hz * window_s]
     part_s = piece_s / SPEEDS_A_PIECE
     places = (start_s + part_s * np.arange(SPEEDS_A_PIECE + 1)) * ((len(turns) - 1) / window_s)
     angles = np.interp(places, np.arange(len(turns)), turns)
-    return np.maximum((angles[1:] - angles[:-1]) / part_s, shaft.hz / 2)
+    return np.maximum((angles[1:] - angles[:-1]) / part_s, hz / 2)
 
 
 def _resampled(run: Floats, steps: NDArray[np.float64]) -> Floats:

@@ -35,6 +35,7 @@ class Spectra:
     tonality_db: float
     tracked_hz: float | None  # the tracker's speed
     measured: bool  # and whether it came from a plant signal or a tachometer
+    in_doubt: bool = False  # or whether another speed fitted the lines as well
 
     def bins(self, hz: ArrayLike) -> NDArray[np.intp]:
         """A frequency that is out of range gets bin 0."""
