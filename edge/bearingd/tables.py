@@ -1,8 +1,10 @@
 """Tables as people save them: what recordings, manifests and catalogues have in common."""
 
 import csv
-import io
+import json
 import re
+import subprocess
+import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -18,10 +20,14 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 LARGEST_SHEET_BYTES = 16 << 20
 HEADER_WITHIN_LINES = 100
 
+_SWOLLEN = (
+    "it takes far more memory than a workbook of its size should: "
+    "delete any cells far from the table and any very long texts, or save the sheet as CSV"
+)
 _TOTALS = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt|average|mean|count)(\W*|[ :]+\(?\d+[ \w]*\)?)", re.IGNORECASE
 )
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
@@ -55,16 +61,13 @@ def is_workbook(path: Path) -> bool:
 def workbook_sheets(path: Path) -> dict[str, str]:
     """Each sheet by its name, as tab-separated text."""
     with needs_extra("formats"):
-        from python_calamine import CalamineWorkbook
-    sheets = {}
-    with CalamineWorkbook.from_path(path) as workbook:
-        for name in workbook.sheet_names:
-            text = io.StringIO()
-            rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            cells = ([int(x) if isinstance(x, float) and x.is_integer() else x for x in row] for row in rows)
-            csv.writer(text, delimiter="\t", lineterminator="\n").writerows(cells)
-            sheets[name] = text.getvalue()
-    return sheets
+        import python_calamine  # noqa: F401
+    script = Path(__file__).with_name("workbook.py")
+    done = subprocess.run([sys.executable, "-P", script, path], stdin=subprocess.DEVNULL, capture_output=True)
+    answer: dict[str, str] | str = json.loads(done.stdout) if done.returncode == 0 else _SWOLLEN
+    if isinstance(answer, str):
+        raise UserError(answer)
+    return answer
 
 
 def read_sheet(path: Path, merit: Callable[[list[str]], int]) -> Sheet | None:
@@ -80,7 +83,7 @@ def read_sheet(path: Path, merit: Callable[[list[str]], int]) -> Sheet | None:
         return next(filter(None, (_find_sheet(text.splitlines(keepends=True), merit) for text in texts)), None)
     except (UserError, OSError):
         raise
-    except Exception as error:  # those of `csv` and of the workbook's library share no narrower base
+    except Exception as error:  # those of `csv` and of the codecs share no narrower base
         raise UserError(f"it is not a table ({error})") from error
 
 

@@ -172,3 +172,65 @@ def test_text_and_numpy_need_no_extra_and_the_rest_name_theirs(tmp_path):
     lines = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).splitlines()
     assert lines[:2] == ["12800.0"] * 2
     assert ["[formats]" in line for line in lines[2:]] == [True, True]
+
+
+@pytest.mark.parametrize("version", ["5", "7.3"])
+def test_a_mat_file_is_known_by_its_form_and_may_hold_pages_of_text(tmp_path, version):
+    if version == "5":
+        savemat(tmp_path / "a.mat", {"x": SAMPLES, "pages": np.full((2, 3), "word"), "fs": RATE})
+    else:
+        with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
+            file["x"], file["fs"], file["pages"] = SAMPLES.T, [[RATE]], np.full((2, 4, 3), 65, np.uint16)
+            file["pages"].attrs["MATLAB_class"] = np.bytes_("char")
+        with (tmp_path / "a.mat").open("r+b") as file:
+            file.write(b"Written by a logger".ljust(124) + b"\0\2IM")
+    assert_array_equal(read(tmp_path / "a.mat")[1], SAMPLES)
+
+
+def test_other_hdf5_is_refused_by_name(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"] = SAMPLES
+    with pytest.raises(UserError, match="it is HDF5"):
+        read(tmp_path / "a.h5")
+
+
+@pytest.mark.parametrize(
+    ("calibration", "options", "full_scales_g"),
+    [
+        (b"333D01  000123    10001233300065000200101   ", {}, [855400 / 33000, 855400 / 65000]),
+        (b"485B39 200012308388610419430200101", {"sensitivity_mv_per_g": 100}, [100, 200]),
+        (b"333D01  000123    10001233300065000200101   ", {"g_per_count": 5}, [5, 5]),
+        (b"another maker's ", {}, [1, 1]),
+    ],
+)
+def test_a_digiducers_wav_holds_its_calibration(tmp_path, calibration, options, full_scales_g):
+    soundfile.write(path := tmp_path / "a.wav", SAMPLES[:, :2], RATE, "PCM_24")
+    body = path.read_bytes()[8:] + b"CAL1" + len(calibration).to_bytes(4, "little") + calibration
+    path.write_bytes(b"RIFF" + len(body).to_bytes(4, "little") + body)
+    recording, samples = read(path, **options)
+    assert_allclose(samples, SAMPLES[:, :2] * full_scales_g, rtol=1e-5)
+    assert any("is not applied" in note for note in recording.notes) == (full_scales_g == [1, 1])
+
+
+def test_uff_records_of_one_point_on_several_dates_are_snapshots(tmp_path):
+    for day in (20, 6, 13):
+        write_uff(tmp_path / "a.uff", noise(seed=day), RATE, binary=1, id3=f"{day}-Jan-27 08:00:00", rsp_ent_name="DE")
+    recording, samples = read((tmp_path / "a.uff").rename(tmp_path / "a.bunv"))
+    assert (recording.channels, recording.interval_s) == (("DE X", "DE Y", "DE Z"), 7 * 86400)
+    assert_array_equal(samples, np.concatenate([noise(seed=day) for day in (6, 13, 20)]))
+    assert [int(recording.time_s) for _ in recording.windows()] == [1799049600 + 86400 * n for n in (2, 9, 16)]
+    assert read(tmp_path / "a.bunv", channels=("y",))[0].channels == ("DE Y",)
+
+
+def test_uff_records_of_other_points_on_other_dates_are_not_read_together(tmp_path):
+    for day, name in ((6, "fan"), (13, "pump")):
+        write_uff(tmp_path / "a.uff", noise(seed=day), RATE, id3=f"{day}-Jan-27 08:00:00", rsp_ent_name=name)
+    recording, samples = read(tmp_path / "a.uff")
+    assert_allclose(samples, noise(seed=13), atol=1e-6)
+    assert "not read: fan X 6-Jan-27" in recording.notes[0]
+
+
+def test_a_uff_unit_may_be_in_a_one_byte_encoding(tmp_path):
+    write_uff(path := tmp_path / "a.uff", SAMPLES * 9.80665, RATE, "m/s2")
+    path.write_bytes(path.read_bytes().replace(b"m/s2", "m/s²".encode("latin-1")))
+    assert_allclose(read(path)[1], SAMPLES, atol=1e-6)

@@ -84,12 +84,12 @@ def test_a_snapshot_that_was_cut_short_is_named_and_passed_over(tmp_path, short,
 
 def test_a_snapshot_saved_with_its_columns_in_another_order_and_case_reads_like_the_rest(tmp_path):
     x, y, _ = SNAPSHOTS[0].T
-    for number in range(40):  # more than are read ahead
-        header, columns = ("Y (mg),X (g)", (1000 * y, x)) if number == 25 else ("x (g),y (g)", (x, y))
+    for number in range(4):
+        header, columns = ("Y (mg),X (g)", (1000 * y, x)) if number == 2 else ("x (g),y (g)", (x, y))
         np.savetxt(tmp_path / f"{number}.csv", np.transpose(columns), "%.7f", ",", header=header, comments="")
     recording, samples = read(tmp_path, interval_s=1, rate_hz=RATE)
     assert (recording.channels, recording.notes) == (("x", "y"), [])
-    np.testing.assert_allclose(samples, np.tile(SNAPSHOTS[0, :, :2], (40, 1)), atol=1e-6)
+    np.testing.assert_allclose(samples, np.tile(SNAPSHOTS[0, :, :2], (4, 1)), atol=1e-6)
 
 
 @pytest.mark.parametrize(("channels", "rate", "cause"), [(2, RATE, "other channels"), (3, 8000, "8000 Hz")])

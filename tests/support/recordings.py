@@ -66,7 +66,7 @@ def write_tdms(path, samples, rate, unit="g", **properties):
             writer.write_segment([ChannelObject("run", name, column.copy(), properties) for name, column in columns])
 
 
-def write_uff(path, samples, rate, unit="g", binary=0, func_type=1, quantity=12):
+def write_uff(path, samples, rate, unit="g", binary=0, func_type=1, quantity=12, **fields):
     import pyuff
 
     functions = [
@@ -85,6 +85,7 @@ def write_uff(path, samples, rate, unit="g", binary=0, func_type=1, quantity=12)
             ordinate_spec_data_type=quantity,
             orddenom_spec_data_type=0,
             ordinate_axis_units_lab=unit,
+            **fields,
         )
         for direction, (name, column) in enumerate(zip(NAMES, samples.T, strict=True), 1)
     ]

@@ -1,7 +1,5 @@
 """The work on one recording, in this process or in another."""
 
-import atexit
-import gc
 import io
 from collections.abc import Callable
 from functools import cache
@@ -18,9 +16,6 @@ if TYPE_CHECKING:
 
     from bearingd.monitor.network import Models
     from bearingd.web.report import Section
-
-OBJECTS_A_COLLECTION = 100_000  # the libraries alone make several times as many, none of them garbage
-HEAP_BLOCK_BYTES = 16 << 20  # more than any array of a step
 
 
 class Outcome(NamedTuple):
@@ -44,7 +39,6 @@ class Job(NamedTuple):
     ) -> Outcome:
         """`write` takes each line of `--jsonl`, and `progress` the share of the recording that is done. Raises
         UserError only for what would fail every recording."""
-        _tune_memory()
         models = _models(self.defaults.model)
         try:
             return self._analyse(row, models, write, progress)
@@ -61,6 +55,7 @@ class Job(NamedTuple):
     ) -> Outcome:
         from bearingd.analysis.assets import assets_for
         from bearingd.analysis.steps import Analysis, side_by_side
+        from bearingd.recordings.calibration import UNSTATED
 
         recording = open_recording(row.path, row.options, accept_shaft_only=True)
         assets = assets_for(row, recording, self.defaults, self.each_channel)
@@ -84,19 +79,13 @@ class Job(NamedTuple):
         notes = recording.notes
         if self.jsonl and recording.shaft_only:  # else the verdict says so
             notes.append(f"the bearing was not judged: {recording.shaft_only_reason}")
+        if self.jsonl and UNSTATED in recording.unit and row.path.suffix.lower() != ".npy":  # which is in g by rule
+            notes.append(f"it states no unit, and is {UNSTATED}")
         return Outcome(
             verdicts=[] if self.jsonl else [summary.text() for summary in summaries],
             notes=[f"{recording.name}: {note}" for note in notes],
             sections=[summary.report_section() for summary in summaries] if self.report else [],
         )
-
-
-@cache
-def _tune_memory() -> None:
-    """Once in each process. Python's and glibc's defaults cost 0.3 s a run, and a tenth of each step."""
-    gc.set_threshold(OBJECTS_A_COLLECTION)
-    atexit.register(gc.freeze)  # what is left at the end need not be collected
-    bytes(HEAP_BLOCK_BYTES)  # once this is freed, smaller blocks stay in the heap: see mallopt(3)
 
 
 @cache

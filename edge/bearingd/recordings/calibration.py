@@ -60,6 +60,19 @@ def gain(column: Column, values: Table, options: ReadOptions) -> Gain:
     return Gain(1.0, UNSTATED)
 
 
+def doubt(column: Column, values: Table, stated_scale: str, options: ReadOptions) -> str:
+    """What the user should know of how the column's unit was settled."""
+    given = "counts" if options.g_per_count else options.unit and units.known_unit(options.unit)
+    if given:
+        is_overridden = column.unit in (*units.ACCELERATIONS_G, *units.VELOCITIES_M_S, *units.QUANTITIES)
+        return (
+            f"read in the given {given}, though it says {column.unit}" if is_overridden and given != column.unit else ""
+        )
+    if stated_scale and column.factor == 1 and (not column.unit or _are_counts(values)):
+        return f"the file's {stated_scale} is not applied; if it should be, give --g-per-count"
+    return column.doubt and f"{column.doubt}; --unit overrides that"
+
+
 def _are_counts(values: Table) -> bool:
     finite = values[np.isfinite(values)]
     return bool(len(finite) and finite.min() < finite.max() and (finite == np.round(finite)).all())

@@ -8,7 +8,7 @@ import numpy as np
 
 from bearingd.errors import UserError, did_you_mean
 from bearingd.recordings import units
-from bearingd.recordings.contents import MOST_CHANNELS, Column, Table
+from bearingd.recordings.contents import MOST_CHANNELS, Column, Table, require_one_row_a_sample
 from bearingd.recordings.options import ReadOptions
 from bearingd.recordings.pulses import pulse_period
 
@@ -19,6 +19,8 @@ _QUANTITY_WORDS |= {"magnetometer", "mic", "microphone", "acoustic"}
 _VIBRATION_WORDS = {"acc", "accel", "acceleration", "accelerometer", "vib", "vibration"}  # ...unless these are there.
 _VAGUE_WORDS = {"speed", "load", "label", "class", "fault", "status", "id"}  # So do these...
 _POSITION_WORDS = {"bearing", "side", "end"}  # ...unless it is "load side" or "high-speed bearing".
+
+_LABEL_WORDS = {"channel", "chan", "ch", "sensor", "axis", "id", "node"}  # of a column that says whose each row is
 
 _RAW_UNITS = {None, units.COUNTS, units.FULL_SCALE, *units.VOLTAGES_MV}
 
@@ -58,6 +60,9 @@ def name_all(columns: Sequence[Column]) -> list[Column]:
 
 def choose(columns: Sequence[Column], head: Sequence[Table], options: ReadOptions) -> Choice:
     """`head` has the first values of each column."""
+    for column, values in zip(columns, head, strict=True):
+        if words_of(column.name) <= _LABEL_WORDS and column.name:
+            require_one_row_a_sample(values[: 4 * MOST_CHANNELS].tolist())
     periods = {n: period for n, values in enumerate(head) if (period := pulse_period(values)) is not None}
     named = find(options.channels, columns, "--channels")
     speed = _speed_column(columns, head, {n: p for n, p in periods.items() if n not in named}, options)
@@ -147,7 +152,7 @@ def find(wanted: Sequence[str], columns: Sequence[Column], option: str) -> list[
     for text in wanted:
         word = units.split_unit(text)[0].casefold()
         found = [n for n, column in enumerate(columns) if column.name == text]
-        found = found or [n for n, name in enumerate(names) if name == word]
+        found = found or [n for n, name in enumerate(names) if word in (name, columns[n].alias.casefold() or name)]
         found = found or [n for n in range(len(names)) if word == str(n + 1)]
         found = found or [n for n, column in enumerate(columns) if word in words_of(column.name) and not word.isdigit()]
         if len(found) > 1:

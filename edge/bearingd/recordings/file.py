@@ -7,21 +7,22 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from bearingd.errors import UserError
-from bearingd.recordings import calibration, channels, clock, units
-from bearingd.recordings.contents import Column, Contents, Table
+from bearingd.recordings import calibration, channels, clock
+from bearingd.recordings.contents import Contents, Table
 from bearingd.recordings.formats import read_contents
 from bearingd.recordings.options import STANDARD_INPUT, ReadOptions
+from bearingd.recordings.plan import Plan, make_plan, named_like
 from bearingd.samples import Block, Floats
 
 HEAD_ROWS = 1 << 16  # what is looked at to tell the columns apart: over a second at any rate
 LONGEST_GAP_S = 1e8  # three years: more is a clock being set
-ROUNDED_RATE = (0.001, 0.05)  # a stated rate this far from the time column's is nominal, or from a rounded interval
+SAME_RATE = 0.001  # a stated rate this near the time column's is the more exact
+RATES_HZ = (1000, 200_000)  # that can be analysed: the least holds a shaft's first orders, as a handheld's 400 Hz span
 
 _TIME_IN_NAME = re.compile(r"(?<!\d)((?:19|20)\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)\D?(\d\d)(?:\D?(\d\d))?")
 _UNIX_TIME_IN_NAME = re.compile(r"(?<!\d)(1\d{9})(\d{3})?(?!\d)")
@@ -48,70 +49,6 @@ def blamed_on(path: Path) -> Iterator[None]:
     except Exception as error:  # the formats' libraries share no narrower base
         cause = getattr(error, "strerror", None) or f"damaged, or not what its name says ({error})"
         raise UserError(f"{path}: {cause}") from error
-
-
-class Plan(NamedTuple):
-    """How a file's columns become channels. The snapshots of a folder share the first one's."""
-
-    columns: list[Column]  # all of the file's
-    clock: clock.Clock | None
-    places: list[int]  # of the channels among the columns, and then of the speed's column if there is one
-    factors: Table  # for each place
-    names: tuple[str, ...]  # of the channels
-    unit: str  # in words
-    velocities: list[int]  # the channels that are yet to be differentiated
-    speed: channels.SpeedColumn | None
-    axial: list[int]
-    left_out: list[str]
-
-
-def _plan(path: Path, contents: Contents, head: Table, options: ReadOptions) -> Plan:
-    counting, found_clock = clock.find_clock(contents.columns, head)
-    places = [place for place in range(len(contents.columns)) if place not in counting]
-    sensors = [contents.columns[place] for place in places]
-    if len(counting) == 4 and sensors == [Column(), Column()] and path.name.startswith("acc_"):
-        sensors = [Column("horizontal", "g"), Column("vertical", "g")]  # PRONOSTIA
-    sensors = channels.name_all(sensors)
-    values = [np.ascontiguousarray(head[:, place]) for place in places]
-    chosen, speed, pulse_trains, left_out = channels.choose(sensors, values, options)
-    gains = [
-        calibration.Gain(1.0, "pulses as recorded")  # named on purpose, as for a replayed tachometer
-        if n in pulse_trains and sensors[n].unit not in units.ACCELERATIONS_G
-        else calibration.gain(sensors[n], values[n], options)
-        for n in chosen
-    ]
-    unstated = [places[n] for n, gain in zip(chosen, gains, strict=True) if gain.words == calibration.UNSTATED]
-    if unstated:
-        calibration.require_possible_in_g(head[:, unstated])
-    kept = [sensors[n] for n in chosen]
-    return Plan(
-        columns=list(contents.columns),
-        clock=found_clock,
-        places=[places[n] for n in chosen] + ([places[speed.number]] if speed else []),
-        factors=np.array([gain.factor for gain in gains] + ([speed.rpm_each or 1.0] if speed else [])),
-        names=tuple(column.name for column in kept),
-        unit=" and ".join(dict.fromkeys(gain.words for gain in gains)),
-        velocities=[n for n, gain in enumerate(gains) if gain.is_velocity],
-        speed=speed,
-        axial=[chosen.index(n) for n in channels.find(options.axial, sensors, "--axial") if n in chosen],
-        left_out=left_out,
-    )
-
-
-def _named_like(plan: Plan, earlier: Plan) -> Plan:
-    """A snapshot with an earlier one's channels, in another order or letter case, gives them as that one did."""
-    own, wanted = ([name.casefold() for name in each.names] for each in (plan, earlier))
-    if sorted(own) != sorted(set(wanted)):
-        return plan
-    order = [own.index(name) for name in wanted]
-    with_speed = [*order, *range(len(order), len(plan.places))]
-    return plan._replace(
-        places=[plan.places[number] for number in with_speed],
-        factors=plan.factors[with_speed],
-        names=earlier.names,
-        velocities=[order.index(number) for number in plan.velocities],
-        axial=[order.index(number) for number in plan.axial],
-    )
 
 
 def _precedence(contents: Contents, path: Path) -> tuple[bool, int]:
@@ -145,6 +82,7 @@ class SignalFile:
         contents, plan = self.contents, self.plan
         others = [column.name or "an array" for other in found if other is not contents for column in other.columns]
         self.left_out = [] if options.channels else [*plan.left_out, *contents.passed_over, *others]
+        self._notes: dict[str, str] = {}  # from reading it, by their topics
         self._times = plan.clock.times(self._head[:HEAD_ROWS]) if plan.clock else np.empty(0)
         self.clock_s = clock.first_time(self._times)
         self.start_s = contents.start_s or clock.date_s(self.clock_s or 0) or time_in_name(path)
@@ -163,30 +101,51 @@ class SignalFile:
                 if earlier and earlier.columns == list(contents.columns):
                     self.plan = earlier
                 else:
-                    self.plan = _plan(self.path, contents, self._head[:HEAD_ROWS], options)
-                    self.plan = _named_like(self.plan, earlier) if earlier else self.plan
+                    self.plan = make_plan(self.path, contents, self._head[:HEAD_ROWS], options)
+                    self.plan = named_like(self.plan, earlier) if earlier else self.plan
                 return
             except channels.NotAmongThese as error:
                 refusals.append(error)
         raise refusals[0] if refusals else UserError("it holds no signal")
 
+    @property
+    def notes(self) -> list[str]:
+        return [*self.contents.notes, *self.plan.notes, *self._notes.values()]
+
     @cached_property
-    def _clock_hz(self) -> float | None:
-        return clock.measure_rate(self._times) if len(self._times) else None
+    def pace(self) -> clock.Pace | None:
+        """Of its time column."""
+        return clock.measure_pace(self._times) if len(self._times) else None
 
     @property
     def rate_hz(self) -> float | None:
-        stated_hz, clock_hz = self.contents.rate_hz, self._clock_hz
-        if stated_hz and clock_hz and ROUNDED_RATE[0] < abs(stated_hz / clock_hz - 1) < ROUNDED_RATE[1]:
-            return clock_hz
-        return stated_hz or clock_hz
+        """A time column belongs to these very samples. A stated rate may be nominal, or that of a front end."""
+        stated_hz = self.contents.settings.rate_hz
+        if not (self.pace and self.plan.clock):
+            return stated_hz
+        clock_hz = self.pace.rate_hz
+        are_seconds = self.plan.clock.unit_is_stated or RATES_HZ[0] / 2 < clock_hz <= RATES_HZ[1]
+        if stated_hz and (not are_seconds or math.isclose(stated_hz, clock_hz, rel_tol=SAME_RATE)):
+            return stated_hz
+        return clock_hz
 
-    def has_rate(self, rate_hz: float, tolerance: float) -> bool:
-        """True also if it does not say. The first and last times mostly settle it, far sooner than a fit to all."""
-        times = self._times
-        if len(times) and math.isclose((times[-1] - times[0]) * rate_hz, len(times) - 1, rel_tol=tolerance):
-            return True
-        return math.isclose(self.rate_hz or rate_hz, rate_hz, rel_tol=tolerance)
+    def doubts_of_rate(self, rate_hz: float) -> Iterator[str]:
+        """What in the file speaks against the rate that it gives."""
+        by_clock = self.pace is not None and math.isclose(self.pace.rate_hz, rate_hz, rel_tol=clock.RATE_TOLERANCE)
+        stated = self.contents.settings.rates_hz
+        if others := [f"{hz:g}" for hz in stated if not math.isclose(hz, rate_hz, rel_tol=clock.RATE_TOLERANCE)]:
+            source = ", as its time column has it" if by_clock else ""
+            yield f"read at {rate_hz:g} Hz{source}, though it also states {' and '.join(others[:4])} Hz"
+        if self.plan.clock and not by_clock:
+            in_other_unit = self.pace and abs(math.remainder(math.log10(rate_hz / self.pace.rate_hz), 3)) < 0.005
+            if not in_other_unit:
+                yield f"read at the stated {rate_hz:g} Hz, which its time column does not confirm"
+
+    def has_rate(self, rate_hz: float) -> bool:
+        """True also if it does not say."""
+        if len(self._times) and self.contents.settings.rate_hz is None:
+            return not clock.has_another_rate(self._times, rate_hz)
+        return math.isclose(self.rate_hz or rate_hz, rate_hz, rel_tol=clock.RATE_TOLERANCE)
 
     def _tables(self) -> Iterator[Table]:
         with blamed_on(self.path):
@@ -215,13 +174,23 @@ class SignalFile:
         for table in self._tables():
             samples = self._in_g(table)
             start = 0
-            found = gaps.find(self.plan.clock.times(table)) if self.plan.clock and self._clock_hz else []
+            found = []
+            if self.plan.clock and self.pace:
+                times = self.plan.clock.times(table)
+                found = gaps.find(times)
+                self._note_changes(times, found, self.pace.rate_hz)
             for row, step_s in [*found, (len(table), None)]:
                 if row > start:
                     yield Block(counter, samples[start:row], fresh)
                     counter += row - start
                     start = row
                     fresh = False
-                if step_s is not None and self._clock_hz:
+                if step_s is not None and self.pace:
                     fresh = fresh or not 0 < step_s < LONGEST_GAP_S
-                    counter += 0 if fresh else round(step_s * self._clock_hz) - 1
+                    counter += 0 if fresh else round(step_s * self.pace.rate_hz) - 1
+
+    def _note_changes(self, times: clock.Times, gaps: list[tuple[int, float]], rate_hz: float) -> None:
+        if any(step_s < 0 for _, step_s in gaps):
+            self._notes["back"] = "its times start again further down, and the parts are read end to end"
+        if "rate" not in self._notes and clock.has_another_rate(times, rate_hz):
+            self._notes["rate"] = "its times show another rate further down, but all of it is read at the first"

@@ -4,9 +4,7 @@ import math
 import re
 import statistics
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,9 +15,7 @@ from bearingd.recordings.options import ReadOptions
 
 TIMED_FILES = 12  # that give the interval where there are no dates: enough to outvote a few wrong clocks
 WRONG_CLOCKS = 2  # files in a row whose clock may be wrong, as happens in PRONOSTIA's
-RATE_TOLERANCE = 0.01
 INTERVAL_TOLERANCE = 0.1  # a given interval this near the files' own only confirms their clocks
-READ_AHEAD = 16  # files: enough for the reader to keep busy through a defect analysis
 DAY_S = 86400
 
 
@@ -34,7 +30,7 @@ class Folder:
         self._total = len(self.paths)
         self._positions = _positions(self.paths)
         self.first = next(self._files(self.paths[:TIMED_FILES], None), None) or _snapshot(self.paths[0], options, None)
-        self.rpm = self.first.contents.rpm
+        self.rpm = self.first.contents.settings.rpm
         self.dates_s = self._dates() if self.first.start_s is not None else {}
         if self.dates_s:
             self.paths = sorted(self.dates_s, key=self.dates_s.__getitem__)
@@ -102,17 +98,14 @@ class Folder:
             is_alike = file.plan.names == first.plan.names and len(file.plan.places) == len(first.plan.places)
             if not is_alike or file.contents.snapshots:
                 raise UserError(f"{file.path} has other channels than {first.path.name}: give --channels")
-            if rate_hz and not file.has_rate(rate_hz, RATE_TOLERANCE):
+            if rate_hz and not file.has_rate(rate_hz):
                 raise UserError(f"{file.path} is at {file.rate_hz:g} Hz, but {first.path.name} at {rate_hz:g} Hz")
             yield file
 
     def _files(self, paths: list[Path], like: SignalFile | None) -> Iterator[SignalFile]:
-        """Small text files like an earlier one are read ahead on another core, since Arrow parses without the GIL."""
-        reading = partial(_snapshot, options=self._options, like=like)
-        is_quick = like is not None and like.contents.read_alike is not None
-        for path, read in zip(paths, _ahead(reading, paths, READ_AHEAD if is_quick else 0), strict=True):
+        for path in paths:
             try:
-                yield read()
+                yield _snapshot(path, self._options, like)
             except UserError as error:
                 self._unreadable[path] = str(error)
 
@@ -123,7 +116,7 @@ class Folder:
             dates = {}
             for file in self._files(self.paths, self.first):
                 dates[file.path] = file.start_s
-                self.rpm = self.rpm or file.contents.rpm
+                self.rpm = self.rpm or file.contents.settings.rpm
         known = {path: time_s for path, time_s in dates.items() if time_s is not None}
         are_apart = len(set(known.values())) > len(known) / 2  # an export may stamp every file with its own moment
         return known if len(known) == len(dates) and are_apart else {}
@@ -134,20 +127,6 @@ def _snapshot(path: Path, options: ReadOptions, like: SignalFile | None) -> Sign
     if file.contents.rows < FEWEST_ROWS:  # as a power cut leaves one
         raise UserError(f"{path}: {file.contents.rows} samples are too few for a snapshot; it takes {FEWEST_ROWS}")
     return file
-
-
-def _ahead(read: Callable[[Path], SignalFile], paths: list[Path], most: int) -> Iterator[Callable[[], SignalFile]]:
-    """For each path, a function that gives its file or raises. Up to `most` are read before they are asked for."""
-    if not most:
-        yield from (partial(read, path) for path in paths)
-        return
-    with ThreadPoolExecutor(1, "read ahead") as reader:
-        waiting: deque[Future[SignalFile]] = deque()
-        for path in paths:
-            waiting.append(reader.submit(read, path))
-            if len(waiting) > most:
-                yield waiting.popleft().result
-        yield from (future.result for future in waiting)
 
 
 def _past_midnight(step_s: float) -> float:

@@ -2,7 +2,10 @@
 
 import math
 import re
+import statistics
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +13,15 @@ import numpy as np
 from bearingd.dsp.ring import SHORTEST_WINDOW_S, Ring, Second
 from bearingd.errors import UserError
 from bearingd.recordings.calibration import UNCALIBRATED
-from bearingd.recordings.file import SignalFile, blamed_on
-from bearingd.recordings.folder import RATE_TOLERANCE, Folder, listed
+from bearingd.recordings.clock import RATE_TOLERANCE
+from bearingd.recordings.contents import SPOT_MEASUREMENT_S
+from bearingd.recordings.file import RATES_HZ, SignalFile, blamed_on
+from bearingd.recordings.folder import Folder, listed
 from bearingd.recordings.options import ReadOptions, recording_name
 from bearingd.samples import Block, Direction, Floats, Window
 
-SHAFT_RATE_HZ = 1000  # the least that holds a shaft's first orders: a handheld's 400 Hz span
+SHAFT_RATE_HZ, HIGHEST_RATE_HZ = RATES_HZ
 BEARING_RATE_HZ = 4000  # below this, a bearing's impacts are outside the band
-HIGHEST_RATE_HZ = 200_000
 LONGEST_INTERVAL_S = 366 * 86400
 LONGEST_SNAPSHOT_S = 30  # a snapshot is held whole, and more of it would add nothing
 
@@ -47,7 +51,7 @@ class Recording:
         if plan.axial:
             self.directions = tuple("axial" if n in plan.axial else "radial" for n in range(len(plan.names)))
         self.speed = plan.speed
-        self.rpm = folder.rpm if folder else contents.rpm
+        self.rpm = folder.rpm if folder else contents.settings.rpm
         self.bearings = contents.bearings
         self.bearing_a_channel = bool(_IMS_NAME.fullmatch(file.path.name)) and len(self.channels) > 2
 
@@ -57,6 +61,8 @@ class Recording:
             self.shaft_only_reason = f"it is a velocity, {plan.unit}"
         elif self.rate_hz < BEARING_RATE_HZ * (1 - RATE_TOLERANCE):
             self.shaft_only_reason = f"its rate is {self.rate_hz:g} Hz, under {BEARING_RATE_HZ}"
+        elif accept_shaft_only and self.rate_hz / plan.hold < BEARING_RATE_HZ * (1 - RATE_TOLERANCE):
+            self.shaft_only_reason = f"its values repeat, so its sensor's own rate is under {BEARING_RATE_HZ} Hz"
         self.shaft_only = bool(self.shaft_only_reason)
         if self.shaft_only and not accept_shaft_only:
             raise UserError(f"{path}: {self.shaft_only_reason}, and a bearing's impacts show only in acceleration")
@@ -64,24 +70,40 @@ class Recording:
         self.snapshots = len(folder.paths) if folder else contents.snapshots
         self.interval_s = self._interval(options.interval_s) if self.snapshots else None
         self.start_s = min(folder.dates_s.values(), default=None) if folder else file.start_s
-        self.seconds = (self.snapshots or 0) * (self.interval_s or 0) or contents.rows / self.rate_hz
-        if self.seconds < SHORTEST_WINDOW_S and not self.snapshots:
+        if contents.rows < SHORTEST_WINDOW_S * self.rate_hz and not self.snapshots:
             raise UserError(f"{path}: {contents.rows} samples are too few to judge; it takes {SHORTEST_WINDOW_S} s")
         self.time_s = self.start_s or 0.0  # of the newest sample that `windows` has given; from 0 if there is no date
         self.lost_samples = 0  # in the gaps that `windows` has passed
 
         if not self.calibrated:
             self.note(f"read {self.unit}; give --g-per-count for true figures in g")
+        if file.pace and not file.pace.is_even:
+            self.note("its times are uneven, which smears a defect's lines; sample by a hardware timer")
+        if plan.hold > 1:
+            self.note(
+                f"its values repeat: the sensor gives only about {self.rate_hz / plan.hold:.0f} new ones a second"
+            )
         if file.left_out:
             self.note(f"not read: {listed(file.left_out, 12)}; --channels chooses what is")
+
+    @cached_property
+    def seconds(self) -> float:
+        """Exact if it is short; an estimate for a long text file."""
+        if self.snapshots and self.interval_s:
+            return self.snapshots * self.interval_s
+        contents = self._file.contents
+        enough = round(SPOT_MEASUREMENT_S * self.rate_hz)
+        with blamed_on(self.path):
+            counted = contents.count_rows(enough) if contents.count_rows else contents.rows
+        return (counted if counted < enough else max(counted, contents.rows)) / self.rate_hz
 
     @property
     def notes(self) -> list[str]:
         """What the user should know of how it was read. Reading adds to them."""
-        return [*(self._listing.notes if self._listing else ()), *self._file.contents.notes, *self._notes]
+        return [*(self._listing.notes if self._listing else ()), *self._file.notes, *self._notes]
 
     def note(self, text: str) -> None:
-        if text not in self._notes:
+        if text not in self._notes and text not in self._file.notes:
             self._notes.append(text)
 
     def ignore_speed(self, reason: str) -> None:
@@ -100,6 +122,8 @@ class Recording:
             raise UserError(f"{self.path}: its rate of {problem}; {self._advice_on(rate_hz)}")
         if own_hz and own_hz >= SHAFT_RATE_HZ and not math.isclose(own_hz, rate_hz, rel_tol=RATE_TOLERANCE):
             self.note(f"read at the given {rate_hz:g} Hz, though it says {own_hz:g} Hz")
+        if not given_hz:
+            self._notes += self._file.doubts_of_rate(rate_hz)
         return rate_hz
 
     def _no_rate(self) -> str:
@@ -114,16 +138,19 @@ class Recording:
 
     def _advice_on(self, own_hz: float) -> str:
         clock = self._file.plan.clock
-        if not clock or self._file.contents.rate_hz:
+        pace = self._file.pace
+        if not (clock and pace and pace.rate_hz == own_hz):
             return "if that is not its rate, give --rate"
-        if not clock.unit_is_stated:
+        if pace.is_even and not clock.unit_is_stated:
             for unit, factor in (("ms", 1e3), ("µs", 1e6), ("ns", 1e9)):
                 if SHAFT_RATE_HZ <= own_hz * factor <= HIGHEST_RATE_HZ:
                     return f"if its times are in {unit}, give --rate {own_hz * factor:g}"
         return f"record it again at {BEARING_RATE_HZ} to {HIGHEST_RATE_HZ} Hz"
 
     def _interval(self, given_s: float | None) -> float:
-        if interval_s := given_s or (self._folder and self._folder.interval_s):
+        steps_s = np.diff(self._file.contents.snapshot_times_s).tolist()
+        own_s = self._folder.interval_s if self._folder else statistics.median_low(steps_s or [0])
+        if interval_s := given_s or own_s:
             if interval_s > LONGEST_INTERVAL_S:
                 raise UserError(f"{self.path}: snapshots {interval_s:g} s apart are more than a year apart")
             return interval_s
@@ -167,14 +194,21 @@ class Recording:
     def _snapshots(self, interval_s: float, with_speed: bool) -> Iterator[tuple[float, Block]]:
         """Each with the time of its first sample."""
         if self._folder:
-            timed = ((time_s, self._whole(file.chunks())) for time_s, file in self._folder.timed(interval_s))
+            timed = ((time_s, self._snapshot_in(file)) for time_s, file in self._folder.timed(interval_s))
         else:
-            start_s = self.start_s or 0.0
-            timed = ((start_s + n * interval_s, self._whole([chunk])) for n, chunk in enumerate(self._file.chunks()))
+            times_s = self._file.contents.snapshot_times_s or count(self.start_s or 0.0, interval_s)
+            timed = (
+                (time_s, self._whole([chunk])) for time_s, chunk in zip(times_s, self._file.chunks(), strict=False)
+            )
         counter = 0
         for time_s, samples in timed:
             yield time_s, self._trimmed(Block(counter, samples, fresh=True), with_speed)
             counter += len(samples)
+
+    def _snapshot_in(self, file: SignalFile) -> Floats:
+        for text in file.notes:
+            self.note(text)
+        return self._whole(file.chunks())
 
     def _whole(self, chunks: Iterable[Floats]) -> Floats:
         longest = round(LONGEST_SNAPSHOT_S * self.rate_hz)

@@ -4,44 +4,44 @@ import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 from bearingd import tables
 from bearingd.recordings import units
 from bearingd.recordings.clock import round_rate
+from bearingd.recordings.contents import Settings
 
 LEAST_PLAIN_RATE_HZ = 1000  # a lower "rate" is the shaft's, as in the MFPT set
 
-_RATE = re.compile(r"fs|sr|srate|\w*(sample|sampling|samp|scan)(rate|freq|frequency)|samplespersecond|abtastrate")
+_RATE = re.compile(r"fs|sr|srate|odr|\w*(sample|sampling|samp|scan)(rate|freq|frequency)|samplespersecond|abtastrate")
 _PLAIN_RATE = re.compile(r"(data|acquisition)?rate")
 _INTERVAL = re.compile(
-    r"dt|dx|ts|delta[tx]|[tx]delta|timestep|hresolution|(wf|x|time)?inc(rement)?"
+    r"dt|dx|ts|delta[tx]|[tx](axis)?delta|timestep|hresolution|(wf|x|time)?inc(rement)?"
     r"|(t|time|sample|sampling|horizontal)?interval|(sample|sampling)(period|time)"
 )
+_SCALE = re.compile(r"(?!full)\w*(sensitivity|scale|scaling|gain|multiplier|(scale|scaling|cal\w*|conversion)factor)")
 _LONGEST_INTERVAL_S = 0.1  # a longer one is between records; LabVIEW writes 1 for "not set"
 _NUMBER_AND_UNIT = re.compile(r"(?:ch\d:)?\s*([-+]?[\d.,][\d., ]*?(?:e[-+]?\d+)?)\s*([^\d.,\s]\D*)?", re.IGNORECASE)
-
-
-class Settings(NamedTuple):
-    rate_hz: float | None = None
-    rpm: float | None = None
 
 
 def find_settings(pairs: Iterable[tuple[str, object]]) -> Settings:
     """From names and their values, which may be numbers or text such as "25.6 kHz". The first to say a thing wins,
     but a rate wins over an interval, which is often rounded."""
-    found: dict[str, float] = {}
-    for name, value in pairs:
+    found: dict[str, list[float]] = {"rate": [], "interval": [], "rpm": []}
+    scale = ""
+    for heading, value in pairs:
+        name, unit = units.split_unit(heading[:80].strip(" #%:="))
+        key = re.sub("[^a-z]", "", name.lower()).removesuffix("hz")
+        if _SCALE.fullmatch(key) and re.match(r"(?!1([.,]0*)?(e\+?0+)?\s*$)[\d.]", str(value), re.IGNORECASE):
+            scale = scale or f"{name} of {str(value).strip()[:40]}"
         with suppress(ValueError, KeyError):  # not a number, or in another quantity's unit
-            if setting := _setting(name[:80], value):
-                found.setdefault(*setting)
-    return Settings(found.get("rate") or found.get("interval"), found.get("rpm"))
+            if setting := _setting(key, unit, value):
+                found[setting[0]].append(setting[1])
+    rates_hz = tuple(dict.fromkeys(found["rate"] + found["interval"]))
+    return Settings(next(iter(rates_hz), None), next(iter(found["rpm"]), None), rates_hz, scale)
 
 
-def _setting(heading: str, value: object) -> tuple[str, float] | None:
+def _setting(key: str, unit: str | None, value: object) -> tuple[str, float] | None:
     """Which setting it is, and its value in Hz or rpm."""
-    name, unit = units.split_unit(heading.strip(" #%:="))
-    key = re.sub("[^a-z]", "", name.lower()).removesuffix("hz")
     if _RATE.fullmatch(key) or _PLAIN_RATE.fullmatch(key):
         rate_hz = _measure(value, unit or "Hz", units.RATES_HZ, LEAST_PLAIN_RATE_HZ)
         return ("rate", rate_hz) if rate_hz >= LEAST_PLAIN_RATE_HZ or _RATE.fullmatch(key) else None

@@ -22,6 +22,9 @@ READERS = {
     ".uff": "uff",
     ".unv": "uff",
     ".uff58": "uff",
+    ".uff58b": "uff",
+    ".bunv": "uff",
+    ".buff": "uff",
 }
 
 

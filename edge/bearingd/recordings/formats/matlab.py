@@ -10,12 +10,14 @@ from bearingd.errors import needs_extra
 from bearingd.recordings.contents import Contents
 from bearingd.recordings.formats.variables import from_variables
 
+HDF5_OFFSET = 512  # past the header, whose opening words are free text
+
 _PICOSCOPE = {"Tstart", "Tinterval", "Length"}  # it saves its channels beside these, in volts, and does not say so
 
 
 def read(path: Path) -> list[Contents]:
     with path.open("rb") as file:
-        is_hdf5 = file.read(10) == b"MATLAB 7.3"
+        is_hdf5 = file.read(HDF5_OFFSET + 4)[HDF5_OFFSET:] == b"\x89HDF"
     with needs_extra("formats"):
         if is_hdf5:
             import h5py
@@ -60,6 +62,7 @@ def _from_hdf5(node: Any) -> Any:
     if node.dtype == object:
         return [_from_hdf5(node.file[reference]) for reference in node[()].ravel()]
     if node.attrs.get("MATLAB_class") == b"char":
-        rows = ["".join(map(chr, row)).strip() for row in node[()].T]
+        letters = np.atleast_2d(node[()]).swapaxes(-1, -2)
+        rows = ["".join(map(chr, row)).strip() for row in letters.reshape(-1, letters.shape[-1])]
         return rows[0] if len(rows) == 1 else rows
     return node[()].T if node.ndim == 3 else node  # axes are stored in reverse, which matters only for snapshots

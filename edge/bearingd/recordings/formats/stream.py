@@ -6,11 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from bearingd.errors import UserError
-from bearingd.recordings.contents import Column, Contents, Table, chunk_rows
+from bearingd.recordings.contents import SPOT_MEASUREMENT_S, Column, Contents, Table, chunk_rows
 from bearingd.recordings.options import ReadOptions
 
 OPENING_CHUNKS = 12  # held, to learn whether it is a spot measurement: a minute of eight channels at 25.6 kHz
-OPENING_S = 60
 ENDLESS_ROWS = 1 << 62
 POSSIBLE_G = (1e-30, 1e6)  # the bytes of other kinds of number mostly fall outside these
 
@@ -29,7 +28,7 @@ def read(options: ReadOptions) -> Contents:
     for table in rest:
         opening.append(table)
         rows += len(table)
-        if rows > OPENING_S * options.rate_hz or len(opening) == OPENING_CHUNKS:
+        if rows > SPOT_MEASUREMENT_S * options.rate_hz or len(opening) == OPENING_CHUNKS:
             rows = ENDLESS_ROWS
             break
     if opening and not _is_float32(opening[0]):

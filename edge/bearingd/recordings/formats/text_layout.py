@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
@@ -10,15 +10,21 @@ from typing import NamedTuple
 
 from bearingd import tables
 from bearingd.errors import UserError
+from bearingd.recordings.contents import require_one_row_a_sample
 
 SURVEY_LINES = 400  # the samples must begin within these
 TYPICAL_LINES = 48  # from the end of the survey: enough to outvote a segment's header that falls there
 SETTLED_LINES = 16  # rows of numbers in a row, after which no header is expected
 MOST_COLUMNS = 512
+LONGEST_LINE = 1 << 14  # and of a cell, that is looked at: the rest is some remark
+LONGEST_CELL = 120
 
 _TIME_OF_DAY = re.compile(r"(?:.*[ T])?(?:(\d\d?):)?(\d\d?):(\d\d?(?:[.,]\d+)?)(?: ?([AP])M)?", re.IGNORECASE)
 # Also numbers that we will refuse, such as (1.5), 1,200.5 or 0.3 g: their column must not pass for one of words.
 _NUMBER_LIKE = re.compile(r"[-+−(]?(\d{1,3}([,. '\xa0\u202f]\d{3})*|\d*)[.,]\d+[)-]?(\s?[^\W\d][\w/^]{0,4})?")
+SHORT_EXPONENT = re.compile(r"([-+]?\d*\.\d+)([-+]\d{1,3})")  # 5.9-5, as Fortran fits 5.9e-5 into a narrow field
+_LABEL = re.compile(r"(?<![\w.:+-])([^\W\d]\w*)[:=]")
+_LABELLED_LINE = re.compile(r"([\d:.]+ -> )?([^\W\d]\w*[:=] ?[-+]?[\d.]++(e[-+]?\d+)?([,;\s]++|$))+\S*\s*")
 
 
 class Layout(NamedTuple):
@@ -29,6 +35,7 @@ class Layout(NamedTuple):
     moments: list[int]  # of those that hold times in words
     above: list[str]  # the lines before the samples
     first_rows: list[list[str]]  # of samples, beside which an oscilloscope may list its settings
+    labelled: bool  # whether each value has its name before it, as in X:0.12,Y:0.3
 
 
 def moment_s(cell: str) -> float:
@@ -44,13 +51,33 @@ def moment_s(cell: str) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
+def first_lines(text: str) -> list[str]:
+    return [line[:LONGEST_LINE] for line in text.split("\n", SURVEY_LINES)[:SURVEY_LINES]]
+
+
+def cells_of(lines: Sequence[str], separator: str) -> Iterator[list[str]]:
+    """As much of each line as can be a heading or a setting."""
+    return ([cell[:LONGEST_CELL] for cell in row[: MOST_COLUMNS + 1]] for row in tables.split_rows(lines, separator))
+
+
+def labels_apart(text: str) -> str:
+    """Makes each label a cell of its own, between spaces."""
+    return re.sub("[,;]", " ", _LABEL.sub(r"\1: ", text))
+
+
 def find_layout(text: str) -> Layout:
-    lines = text.split("\n", SURVEY_LINES)[:SURVEY_LINES]
+    lines = first_lines(text)
     typical = list(islice(filter(re.compile(r"\d").search, reversed(lines)), TYPICAL_LINES))
     if not typical:
         raise UserError("it holds no samples")
+    labelled = sum(bool(_LABELLED_LINE.fullmatch(line)) for line in typical) > max(len(typical) / 2, SETTLED_LINES)
+    if labelled:
+        lines = [labels_apart(line) if _LABELLED_LINE.fullmatch(line) else line for line in lines]
+        typical = list(map(labels_apart, typical))
     separator = tables.find_separator(typical[::6], lambda cells: sum(map(is_value, cells)))
-    if separator == "," and _is_one_column(typical):
+    if labelled:
+        separator = tables.SPACES
+    elif separator == "," and _is_one_column(typical):
         separator = ";"
     rows = list(tables.split_rows(typical, separator))
     width = Counter(map(len, rows)).most_common(1)[0][0]
@@ -59,13 +86,15 @@ def find_layout(text: str) -> Layout:
     rows = [row for row in rows if len(row) == width]
     kinds = [Counter(map(kind_of, cells)).most_common(1)[0][0] for cells in zip(*rows, strict=True)]
     places = [place for place, kind in enumerate(kinds) if kind != "text"]
-    first = _first_sample(tables.split_rows(lines, separator), places, width) if places else None
+    first = _first_sample(cells_of(lines, separator), places, width) if places else None
     if first is None:
         raise UserError(f"no rows of numbers in its first {SURVEY_LINES} lines")
     moments = [place for place in places if kinds[place] == "moment"]
     decimal_comma = _has_decimal_commas([row[place] for row in rows for place in places])
-    first_rows = list(tables.split_rows(lines[first : first + 2 * SETTLED_LINES], separator))
-    return Layout(separator, decimal_comma, width, places, moments, lines[:first], first_rows)
+    first_rows = list(cells_of(lines[first : first + 2 * SETTLED_LINES], separator))
+    for place in set(range(width)) - set(places):
+        require_one_row_a_sample([row[place] for row in reversed(rows)])
+    return Layout(separator, decimal_comma, width, places, moments, lines[:first], first_rows, labelled)
 
 
 def is_value(cell: str) -> bool:
@@ -73,7 +102,11 @@ def is_value(cell: str) -> bool:
 
 
 def kind_of(cell: str) -> str:
-    if tables.plain_number(cell) is not None or _NUMBER_LIKE.fullmatch(cell) or cell.lower() == "nan":
+    if len(cell) >= LONGEST_CELL:
+        return "text"
+    if tables.plain_number(cell) is not None or cell.lower() == "nan":
+        return "number"
+    if _NUMBER_LIKE.fullmatch(cell) or SHORT_EXPONENT.fullmatch(cell):
         return "number"
     with suppress(ValueError):
         if ":" in cell and not re.search(r"[;\t]", cell):

@@ -17,10 +17,11 @@ import numpy as np
 from bearingd.errors import UserError
 from bearingd.recordings import units
 from bearingd.recordings.clock import round_rate
-from bearingd.recordings.contents import Column, Contents, Table, chunk_rows
+from bearingd.recordings.contents import Column, Contents, Settings, Table, chunk_rows
 
 SCAN_BYTES = 1 << 20
 LONGEST_LINE = 256  # the format's are 80
+VISIT_S = 3600  # records further apart than this are not of one measurement
 
 _DELIMITER = re.compile(rb"\n    -1 *\r?(\n|\Z)")  # before and after each data set
 _GENERAL, _TIME_RESPONSE = 0, 1  # kinds of function
@@ -35,7 +36,10 @@ class _Function(NamedTuple):
     """One channel: what its header says, and where its numbers are."""
 
     title: str
-    position: str  # node and direction
+    response: str  # the name of what was measured
+    node: str
+    direction: str
+    date: str
     start_s: float | None
     points: int
     step_s: float | None  # None if each point has its own time
@@ -53,7 +57,48 @@ def read(path: Path) -> list[Contents]:
             sets.setdefault((function.points, function.step_s), []).append(function)
     if not sets:
         raise UserError("it holds no time response in a data set 58; a spectrum cannot be analysed")
-    return [_contents(path, functions) for functions in sets.values()]
+    found = []
+    for functions in sets.values():
+        visits = _visits(functions)
+        is_series = len(visits) > 1 and len({tuple(map(_place, visit)) for visit in visits}) == 1
+        if is_series and functions[0].step_s:
+            found.append(_series(path, visits))
+        else:
+            found += [_contents(path, visit, dated=len(visits) > 1) for visit in reversed(visits)]
+    return found
+
+
+def _place(function: _Function) -> tuple[str, str, str, str]:
+    return function.response, function.node, function.direction, function.unit or ""
+
+
+def _visits(functions: list[_Function]) -> list[list[_Function]]:
+    """The records that were taken together, oldest first, each visit's in the order of the first's."""
+    visits: list[list[_Function]] = []
+    for function in sorted(functions, key=lambda each: each.start_s or 0):
+        visit = visits[-1] if visits else []
+        is_later = visit and function.start_s and function.start_s - (visit[-1].start_s or 0) > VISIT_S
+        is_again = any(
+            (_place(each), each.title) == (_place(function), function.title) and each.date != function.date
+            for each in visit
+        )
+        if is_later or is_again or not visit:
+            visits.append([])
+        visits[-1].append(function)
+    order = list(dict.fromkeys(map(_place, functions)))
+    return [sorted(visit, key=lambda each: (order.index(_place(each)), each.offset)) for visit in visits]
+
+
+def _series(path: Path, visits: list[list[_Function]]) -> Contents:
+    """The same points measured again and again, as snapshots."""
+    parts = [_contents(path, visit) for visit in visits]
+    dates_s = [part.start_s for part in parts if part.start_s]
+    return parts[0]._replace(
+        rows=sum(part.rows for part in parts),
+        chunks=lambda: (np.concatenate(list(part.chunks())) for part in parts),
+        snapshots=len(parts),
+        snapshot_times_s=dates_s if len(dates_s) == len(parts) else (),
+    )
 
 
 def _functions(file: BinaryIO) -> Iterator[_Function]:
@@ -66,7 +111,7 @@ def _functions(file: BinaryIO) -> Iterator[_Function]:
             file.readline(LONGEST_LINE)
             metres = 1 / float(file.readline(LONGEST_LINE).split()[0].upper().replace(b"D", b"E"))
         elif kind[:6].strip() == b"58":
-            header = [file.readline(LONGEST_LINE).decode(errors="replace") for _ in range(11)]
+            header = [_text(file.readline(LONGEST_LINE)) for _ in range(11)]
             binary = [int(field) for field in kind[7:43].split()] if kind[6:7].lower() == b"b" else None
             if function := _function(header, binary, metres, file.tell()):
                 yield function
@@ -76,6 +121,14 @@ def _functions(file: BinaryIO) -> Iterator[_Function]:
                     pass  # the closing delimiter need not begin a line
                 continue
         _skip_to_end(file)
+
+
+def _text(line: bytes) -> str:
+    """The format asks for ASCII, and programs write m/s² in their own encodings."""
+    try:
+        return line.decode()
+    except UnicodeDecodeError:
+        return line.decode("latin-1")
 
 
 def _skip_to_end(file: BinaryIO) -> None:
@@ -105,11 +158,26 @@ def _function(header: list[str], binary: list[int] | None, metres: float | None,
     time_unit = units.known_unit(header[7][46:]) or "s"
     step = float(header[6][43:56].upper().replace("D", "E"))
     step_s = step * units.DURATIONS_S.get(time_unit, 1.0) if even else None
-    position = header[5][41:51].strip() + _DIRECTIONS.get(abs(int(header[5][51:55].strip() or 0)), "")
     unit, factor = _unit(int(header[8][:10]), header[8][46:].strip(), metres)
     return _Function(
-        header[0].strip(), position, _date_s(header[2]), points, step_s, time_unit, unit, factor, offset, point
+        title=_given(header[0]),
+        response=_given(header[5][31:41]),
+        node=header[5][41:51].strip(),
+        direction=_DIRECTIONS.get(abs(int(header[5][51:55].strip() or 0)), ""),
+        date=header[2].strip(),
+        start_s=_date_s(header[2]),
+        points=points,
+        step_s=step_s,
+        time_unit=time_unit,
+        unit=unit,
+        factor=factor,
+        offset=offset,
+        point=point,
     )
+
+
+def _given(field: str) -> str:
+    return "" if field.strip().upper() == "NONE" else field.strip()
 
 
 def _unit(quantity: int, label: str, metres: float | None) -> tuple[str | None, float]:
@@ -124,16 +192,29 @@ def _unit(quantity: int, label: str, metres: float | None) -> tuple[str | None, 
 
 
 def _date_s(line: str) -> float | None:
-    with suppress(ValueError):
-        return datetime.strptime(line.strip(), "%d-%b-%y %H:%M:%S").replace(tzinfo=UTC).timestamp()
+    for form in ("%d-%b-%y %H:%M:%S", "%d-%b-%Y %H:%M:%S", "%Y-%m-%d %H:%M:%S", "%d-%b-%y"):
+        with suppress(ValueError):
+            return datetime.strptime(line.strip(), form).replace(tzinfo=UTC).timestamp()
     return None
 
 
-def _contents(path: Path, functions: list[_Function]) -> Contents:
+def _names(functions: list[_Function]) -> list[str]:
+    """The first way of naming them that tells them all apart."""
+    ways = [
+        [each.response for each in functions],
+        [each.response and f"{each.response} {each.direction}".strip() for each in functions],
+        [each.title for each in functions],
+        [f"{each.response} {each.node}{each.direction}".strip() for each in functions],
+    ]
+    return next((names for names in ways if len(set(names) - {""}) == len(names)), ways[-1])
+
+
+def _contents(path: Path, functions: list[_Function], dated: bool = False) -> Contents:
     first = functions[0]
-    titles = [function.title for function in functions]
-    distinct = len(set(titles) - {"", "NONE"}) == len(titles)
-    columns = [Column(each.title if distinct else each.position, each.unit, each.factor) for each in functions]
+    columns = [
+        Column(f"{name} {each.date}" if dated else name, each.unit, each.factor, alias=each.title)
+        for name, each in zip(_names(functions), functions, strict=True)
+    ]
     if first.step_s is None:
         columns.append(Column("time", first.time_unit))
 
@@ -144,7 +225,9 @@ def _contents(path: Path, functions: list[_Function]) -> Contents:
             yield np.column_stack([field.astype(float) for field in (*(part["value"] for part in parts), *times)])
 
     rate_hz = round_rate(1 / first.step_s) if first.step_s else None
-    return Contents(columns, first.points, chunks, rate_hz, first.start_s)
+    is_repeated = len({(_place(each), each.title) for each in functions}) < len(functions)
+    notes = ["several records have the same point, title and date, and are read as separate channels"] * is_repeated
+    return Contents(columns, first.points, chunks, Settings(rate_hz), first.start_s, notes=notes)
 
 
 def _points(path: Path, function: _Function, step: int) -> Iterator[Table]:

@@ -12,8 +12,18 @@ from typing import Any
 import numpy as np
 
 from bearingd.recordings import units
-from bearingd.recordings.contents import FEWEST_ROWS, MOST_CHANNELS, Column, Contents, Table, as_numbers, chunk_rows
-from bearingd.recordings.settings import Settings, find_settings
+from bearingd.recordings.contents import (
+    FEWEST_ROWS,
+    MOST_CHANNELS,
+    Column,
+    Contents,
+    Settings,
+    Table,
+    as_numbers,
+    chunk_rows,
+    stated_column,
+)
+from bearingd.recordings.settings import find_settings
 
 # Each is matched against the end of a path in lower case. Simcenter Testlab keeps a unit in `quantity.label`.
 _UNIT = re.compile(r"(^|\.)(y_?|eng(ineering)?_?)?(units?|unit_string)$|(?<!x_values)\.quantity\.label$")
@@ -35,12 +45,22 @@ def from_variables(variables: Mapping[str, Any]) -> list[Contents]:
     groups: dict[object, list[tuple[Any, list[Column], Settings]]] = {}
     for path, array in signals.items():
         about = _about(path, remarks)
-        settings = find_settings((key.rpartition(".")[2], values[0]) for key, values in about if len(set(values)) == 1)
         own = [(key, values) for key, values in about if not _is_anothers(key, path, signals)]
+        nearest = _settings(about)
+        settings = _settings(own)._replace(rate_hz=nearest.rate_hz, rpm=nearest.rpm)
         record = _CWRU_RECORD.match(path)
         group = path if array.ndim == 3 else (_shape(array)[0], settings.rate_hz, record and record[0])
         groups.setdefault(group, []).append((array, _columns(path, array, own, len(signals) == 1), settings))
-    return [_contents(members) for members in groups.values()]
+    others = [
+        f"{path} ({array.dtype.name} shaped {array.shape})"
+        for path, array in variables.items()
+        if path not in signals and array.dtype.kind in "iufc" and array.size >= FEWEST_ROWS
+    ]
+    return [_contents(members)._replace(passed_over=others) for members in groups.values()]
+
+
+def _settings(about: list[tuple[str, list[Any]]]) -> Settings:
+    return find_settings((key.rpartition(".")[2], values[0]) for key, values in about if len(set(values)) == 1)
 
 
 def _shape(array: Any) -> tuple[int, int]:
@@ -100,9 +120,9 @@ def _columns(path: str, array: Any, about: list[tuple[str, list[Any]]], alone: b
     for number in range(width):
         untitled = name if width == 1 else "" if alone else f"{name}.{number + 1}"
         title, title_unit = units.split_unit(titles[number] or "")
-        unit = own_unit or title_unit or units.stated_unit(stated[number] or "")
+        found = ["s"] if array.dtype.kind in "mM" else [own_unit, title_unit, units.stated_unit(stated[number] or "")]
         factor = factors[number] if stated[number] else None  # a factor with no unit could lead anywhere
-        columns.append(Column(title or untitled, "s" if array.dtype.kind in "mM" else unit, factor or 1.0))
+        columns.append(stated_column(title or untitled, *found)._replace(factor=factor or 1.0))
     return columns
 
 
@@ -124,7 +144,7 @@ def _contents(members: list[tuple[Any, list[Column], Settings]]) -> Contents:
             for array in arrays:
                 _release(array)
 
-    return Contents(columns, rows * (snapshots or 1), chunks, settings.rate_hz, rpm=settings.rpm, snapshots=snapshots)
+    return Contents(columns, rows * (snapshots or 1), chunks, settings, snapshots=snapshots)
 
 
 def _part(array: Any, rows: slice) -> Table:
