@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from bearingd.bearings import Bearing
 from bearingd.dsp import tao
-from bearingd.messages import Diagnosis
+from bearingd.messages import DEFECTS, Diagnosis
 from bearingd.monitor.detectors.defects.analysis import EnvelopeAnalysis, Setup
 from bearingd.monitor.detectors.defects.belief import choose_fault, fault_probabilities
 from bearingd.monitor.detectors.defects.diagnoser import Conclusion, Diagnoser
@@ -26,7 +26,7 @@ from bearingd.monitor.detectors.defects.spectra import warm_up as warm_up_spectr
 from bearingd.monitor.detectors.defects.stored import FIRST_RELEASE_PART, PART, USUAL_PART, Stored
 from bearingd.monitor.detectors.defects.usual import LEAST_RECORDS, MOST_RECORDS, UsualSpectrum
 from bearingd.monitor.measure.segment import Segment
-from bearingd.monitor.measure.shaft import Shaft
+from bearingd.monitor.measure.shaft import Settled, Shaft
 from bearingd.monitor.network import Models, shipped
 from bearingd.samples import Floats
 
@@ -47,6 +47,7 @@ class DefectReport(NamedTuple):
     line_g: Mapping[str, LineAmplitudes] = {}  # by channel
     looked: bool = True  # whether enough has been analysed since the vibration changed to rule out steady strikes
     early_signs: bool = False  # faint strikes that have not grown
+    settled: Settled | None = None  # the speed, if the newest record bears it out
 
     @property
     def has_strikes(self) -> bool:
@@ -225,7 +226,9 @@ class DefectDetector:
             if conclusion.diagnosis.fault != self.report.diagnosis.fault:  # a restart must not lose an early name
                 self._changed_parts.add(PART)
             line_g = self._line_amplitudes_g(analysis, conclusion.diagnosis)
-            self.report = DefectReport(conclusion.diagnosis, conclusion.reason, line_g)
+            speed, diagnosis = analysis.speed, conclusion.diagnosis
+            settled = speed and speed.settled(diagnosis.fault in DEFECTS and diagnosis.rpm == round(60 * speed.hz, 1))
+            self.report = DefectReport(diagnosis, conclusion.reason, line_g, settled=settled)
         if record.full:
             if (conclusion.diagnosis.impact_g or 0) > WORSENING * (self._conclusion.diagnosis.impact_g or 0):
                 self._next_rest_s = SHORTEST_REST_S
