@@ -35,7 +35,7 @@ on_arm() {
 
 echo "== The kernels' own tests, on $(on_arm -c 'import platform; print(platform.machine())')"
 on_arm -m pytest -q -p no:cacheprovider --timeout=3600 --ignore=tests/dsp/test_jit.py -k "not c_encoder" \
-    tests/dsp tests/sources/test_frame.py tests/sources/test_drainer.py
+    tests/dsp tests/sources/test_frame.py
 
 echo "== The shipped models: the same messages as on this machine"
 $python -m tests.arm.agreement write "$work/recordings"

@@ -16,7 +16,6 @@ import psutil
 
 from bearingd.sources import Link
 from bearingd.sources.base import StreamStats
-from bearingd.sources.drainer import Drainer
 from bearingd.sources.serial import make_decoder
 from tests.support import devices
 
@@ -35,19 +34,11 @@ KINDS = {
 
 def loop(link: Link | None, rate: int, seconds: float) -> tuple[float, int]:
     """(processor seconds, samples), polling as the daemon does."""
-    drainer, heard_at = Drainer(), 0.0
-    drainer.sleep()  # loads its kernel
     before, end, count = time.process_time(), time.monotonic() + seconds, 0
     while (now := time.monotonic()) < end:
         for block in link.poll(now, rate - count % rate) if link else ():
             count += len(block.samples)
-            heard_at = now
-        wanted = rate - count % rate
-        if link and link.inflow and (until := heard_at + wanted / rate) > now + POLL_S:
-            drainer.plan(now, until, POLL_S, [(link.inflow, wanted)])
-        else:
-            drainer.plan(now, now + POLL_S)
-        drainer.sleep()
+        time.sleep(POLL_S)
     return time.process_time() - before, count
 
 

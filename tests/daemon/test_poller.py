@@ -1,8 +1,6 @@
 """The loop's reading and judging, on a clock of the test's own."""
 
-import math
 from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -21,7 +19,6 @@ def play(monkeypatch, cost_s, seconds):
 
     class Device:
         received_bytes = 0
-        inflow = None
 
         def __init__(self):
             self.read = self.given = round(plant.now * RATE)
@@ -44,21 +41,13 @@ def play(monkeypatch, cost_s, seconds):
             if self is runners[0]:
                 plant.times.append((time_s - 100, step.windows[0] is not None))
 
-    class Drainer:
-        read_at = plant.now
-
-        def plan(self, read_at, until):
-            self.read_at = read_at
-            plant.now = max(until, plant.now + 0.001)
-
-    drainer = Drainer()
     runners = [Runner(source) for source in range(ASSETS)]
     sources = [SimpleNamespace(rate=RATE, channels="x")] * ASSETS
     loop = poller.Poller(sources, [Device() for _ in sources], runners)
     while (now := plant.now) < 100 + seconds:
         loop.poll(now, True)
         plant.waiting = max(plant.waiting, len(loop._waiting))
-        loop.plan_sleep(now, math.inf, drainer)
+        plant.now = max(loop.wake_at(now), plant.now + 0.001)
     plant.poller = loop
     return plant
 
@@ -80,14 +69,3 @@ def test_what_is_waiting_is_judged_before_a_reload_replaces_the_assets(monkeypat
     behind = len(plant.times)
     plant.poller.catch_up(True)
     assert behind < len(plant.times) == 9
-
-
-@pytest.mark.parametrize(("inflows", "sleep_s"), [(["first", "second"], 0.6), (["first", None], 0.1)])
-def test_the_loop_sleeps_until_a_second_is_due_only_if_every_device_can_be_drained(inflows, sleep_s):
-    runners = [SimpleNamespace(intake=Intake([Inlet(source, [0], RATE)])) for source in range(2)]
-    for runner, samples in zip(runners, (100, 400), strict=True):
-        list(runner.intake.inlets[0].seconds([Block(0, np.zeros((samples, 1), "f4"))], 50.0))
-    links = [SimpleNamespace(inflow=inflow) for inflow in inflows]
-    drainer = mock.Mock(read_at=49.9)
-    poller.Poller([SimpleNamespace(rate=RATE, channels="x")] * 2, links, runners).plan_sleep(50.0, math.inf, drainer)
-    assert drainer.plan.call_args.args[1] == pytest.approx(50 + sleep_s, abs=0.01)

@@ -29,7 +29,6 @@ from bearingd.monitor.machine import MachineLink, link_machines
 from bearingd.monitor.network import Models, load_models
 from bearingd.samples import Block, Feed
 from bearingd.sources import Link
-from bearingd.sources.drainer import Drainer
 
 log = structlog.get_logger()
 
@@ -101,8 +100,7 @@ def _load(config: Config, running: Assembly | None) -> Assembly:
             continue
         for setup in members:  # on a monitor that is thrown away; this also tries whether the models fit
             replace(setup, machine_link=MachineLink(setup.machine_link.drivetrain)).build({}).warm_up()
-    list(Ring([0], 1).push(Block(0, np.zeros((1, 1), np.float32))))  # these two load their kernels
-    Drainer().sleep()
+    list(Ring([0], 1).push(Block(0, np.zeros((1, 1), np.float32))))  # loads its kernel
     links = {source: old.links.get(source) or Link(source) for source in config.sources}
     return Assembly(config, models, links, setups)
 

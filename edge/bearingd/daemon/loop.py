@@ -1,7 +1,5 @@
 """The one loop: polls every device, steps every monitor, and does what other threads ask of them."""
 
-import gc
-import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -11,7 +9,6 @@ from typing import Any, TypeVar
 from bearingd.daemon import host
 from bearingd.daemon.poller import Poller
 from bearingd.errors import UserError
-from bearingd.sources.drainer import Drainer
 from bearingd.storage.store import Store
 
 T = TypeVar("T")
@@ -27,7 +24,6 @@ class Loop:
         self._most_jobs = JOBS_AN_ASSET
         self._jobs: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._stopping = False
-        self._drainer = Drainer()
 
     def use(self, poller: Poller) -> None:
         """Before `run`, or from a job."""
@@ -41,14 +37,12 @@ class Loop:
     def stop(self) -> None:
         """From any thread or a signal handler."""
         self._stopping = True
-        self._drainer.wake()
 
     def post(self, job: Callable[[], T]) -> "Future[T]":
-        """Has the loop run a job. Never blocks: in a flood, the job is refused."""
+        """Has the loop run a job at its next turn, within 0.1 s. Never blocks: in a flood, the job is refused."""
         future: Future[T] = Future()
         if len(self._jobs) < self._most_jobs:
             self._jobs.append((job, future))
-            self._drainer.wake()
         else:
             future.set_exception(UserError("the daemon is busy with other requests: try again"))
         return future
@@ -60,7 +54,6 @@ class Loop:
         watchdog_s = host.watchdog_interval_s()
         housekeeping_at = 0.0
         watchdog_at = 0.0
-        gc.freeze()  # the libraries' objects never die: spare every later collection the walk through them
         while not self._stopping:
             now = time.monotonic()
             has_news = self._poller.poll(now, self.clock_synced)
@@ -76,10 +69,9 @@ class Loop:
             if watchdog_s and now >= watchdog_at:
                 host.notify("WATCHDOG=1")
                 watchdog_at = now + watchdog_s
-            self._poller.plan_sleep(now, watchdog_at if watchdog_s else math.inf, self._drainer)
             if has_news:  # last, so that the store's thread does not wake only to wait for the interpreter's lock
                 store.send()
-            self._drainer.sleep()
+            time.sleep(max(self._poller.wake_at(now) - time.monotonic(), 0))
         self._run_jobs()  # the broker was told that these commands arrived, and will not send them again
 
     def _run_jobs(self) -> None:

@@ -12,11 +12,10 @@ from typing import NamedTuple
 
 from bearingd.config.sources import SourceConfig
 from bearingd.daemon.intake import SILENT_S, Inlet
-from bearingd.daemon.pace import Pace, due_at
+from bearingd.daemon.pace import Pace
 from bearingd.daemon.runner import AssetRunner
 from bearingd.samples import Block
 from bearingd.sources import Link
-from bearingd.sources.drainer import Drainer
 
 SILENCE_CHECK_S = 0.25  # how often a silent device's assets are looked at
 WAITING_AN_ASSET = 12  # readings, of about a second each; past that, reading stops until the assets catch up
@@ -43,7 +42,6 @@ class Poller:
             for inlet in runner.intake.inlets:
                 self._inlets[inlet.source].append(inlet)
                 self._readers[inlet.source].append(runner)
-        self._all_inlets = [inlet for inlets in self._inlets for inlet in inlets]
         self._waiting: deque[tuple[AssetRunner, Reading]] = deque()
         self._heard_at = [-math.inf] * len(sources)
         self._silence_check_at = 0.0
@@ -64,18 +62,9 @@ class Poller:
         while self._waiting:
             self._judge(*self._waiting.popleft(), clock_synced)
 
-    def plan_sleep(self, now: float, latest: float, drainer: Drainer) -> None:
-        """Until the next `poll`, which is soon unless the drainer can read every device until a second is due."""
-        interval_s = self._pace.interval_s(now, drainer.read_at)
-        wake_at = now if self._waiting else self._pace.wake_at(now, interval_s)
-        until = min(latest, *map(due_at, self._all_inlets))
-        if until > wake_at and not self._waiting:
-            inflows = [(link.inflow, wanted) for link, wanted in zip(self._links, self._wanted, strict=True)]
-            drainable = [(inflow, wanted) for inflow, wanted in inflows if inflow]
-            if len(drainable) == len(inflows):
-                drainer.plan(now, until, interval_s, drainable)
-                return
-        drainer.plan(now, wake_at)
+    def wake_at(self, polled_at: float) -> float:
+        """When to `poll` again."""
+        return polled_at if self._waiting else self._pace.wake_at(polled_at)
 
     def _read(self, now: float) -> None:
         polled = [link.poll(now, wanted) for link, wanted in zip(self._links, self._wanted, strict=True)]

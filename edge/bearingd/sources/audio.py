@@ -52,7 +52,6 @@ class SoundCard(Source):
         with _starting:
             name = self._capture.start(self._config.device, self._config.rate, self._inputs, BATCH_S)
         self._scales = np.array(full_scales(self._config, name), np.float32)
-        self.inflow = self._capture.inflow
 
     def read(self, wanted: int = 0) -> list[Block]:
         blocks = self._capture.read(wanted)

@@ -1,13 +1,10 @@
 """The protocol that every kind of device is behind, and the table that finds it."""
 
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from bearingd.config.sources import SourceConfig
 from bearingd.samples import Block
-
-if TYPE_CHECKING:
-    from bearingd.sources.drainer import Inflow
 
 # By the config's `type`. Named, not imported: a gateway loads only the drivers and libraries that it uses.
 DRIVERS = {
@@ -54,7 +51,6 @@ class Source(Protocol):
     """
 
     stats: StreamStats
-    inflow: "Inflow | None" = None  # set by `open`, if the loop may drain the device without calling `read`
     blocking: bool = False  # whether `read` may block; if so, it too runs on the link's thread
     reopen_if_silent: bool = True
     silent_advice: str = "no samples arrive: is the device powered and connected?"

@@ -15,7 +15,6 @@ from pathlib import Path
 from bearingd.samples import Block
 from bearingd.sources.base import SourceError, StreamStats
 from bearingd.sources.decoder import as_pipe
-from bearingd.sources.drainer import Inflow
 from bearingd.sources.pipe import BareDecoder
 
 START_S = 8.0  # PortAudio tries every card as it starts
@@ -56,10 +55,6 @@ class CaptureProcess:
             raise SourceError(self._why_stopped())
         self._decoder.reset()
         return name
-
-    @property
-    def inflow(self) -> Inflow:
-        return Inflow(self._samples.fileno(), self._decoder)
 
     def read(self, wanted: int) -> list[Block]:
         try:

@@ -1,7 +1,6 @@
 """What the wire formats share: a preallocated buffer that bytes gather in until they make samples."""
 
 import fcntl
-import math
 import os
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -35,7 +34,6 @@ class Decoder(ABC):
         self._stats = stats
         self._buffer = np.empty(longest_unit_bytes + READ_BYTES, np.uint8)  # pages never touched cost no memory
         self._view = self._buffer.data
-        self._address = self._buffer.ctypes.data
         self._kept = 0  # bytes at the start of the buffer that the last decoding left over
         self._end = 0  # of the bytes that have come since
         self._sample_bytes = 0.0  # as this stream has it, framing included
@@ -43,15 +41,6 @@ class Decoder(ABC):
     def reset(self) -> None:
         """The next byte has nothing to do with the last."""
         self._kept = self._end = 0
-
-    def room(self, wanted: int) -> tuple[int, int, int]:
-        """Where bytes may be put without `drain`: the address, how many fit, and how many make `wanted` samples."""
-        room = self._kept + READ_BYTES - self._end
-        return self._address + self._end, room, min(math.ceil(wanted * self._sample_bytes) - self._end, room)
-
-    def count_in(self, count: int) -> None:
-        """That many bytes have been put in the `room`."""
-        self._end += count
 
     def drain(self, stream: Readable, wanted: int = 0) -> list[Block]:
         """Takes all that the stream has, which a tty gives 4 KB at a time. EOFError at its end.

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 read = types.ExternalFunction("read", types.intp(types.intc, types.uintp, types.intp))
 write = types.ExternalFunction("write", types.intp(types.intc, types.uintp, types.intp))
 poll = types.ExternalFunction("poll", types.intc(types.uintp, types.uintp, types.intc))
-clock_gettime = types.ExternalFunction("clock_gettime", types.intc(types.intc, types.uintp))
 
 
 def pollfd(descriptor: int) -> NDArray[np.int32]:

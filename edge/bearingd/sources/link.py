@@ -12,7 +12,6 @@ from bearingd.errors import UserError
 from bearingd.samples import Block
 from bearingd.sources.base import SourceError, make_source
 from bearingd.sources.counter import Counter
-from bearingd.sources.drainer import Inflow
 
 REVIEW_S = 0.9  # between updates of the status: a little under the second for which samples may be held
 HOLD_SLACK_S = 0.02  # held samples are given up this long after they were due
@@ -73,11 +72,6 @@ class Link:
     @property
     def is_open(self) -> bool:
         return self._open
-
-    @property
-    def inflow(self) -> Inflow | None:
-        """For the loop to drain until its next `poll`. None unless the device streams, and can be read that way."""
-        return self._source.inflow if self._open and self._reading and self._status == "streaming" else None
 
     def start(self) -> None:
         self._thread.start()

@@ -20,7 +20,6 @@ class Mcc172(Source):
     def open(self) -> None:
         config = self._config
         self._capture.start(config.rate, len(config.channels), int(config.iepe), BATCH_S, *config.boards)
-        self.inflow = self._capture.inflow
 
     def read(self, wanted: int = 0) -> list[Block]:
         return self._capture.read(wanted)

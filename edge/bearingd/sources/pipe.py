@@ -10,7 +10,6 @@ from bearingd.samples import Block
 from bearingd.sources.base import Source, SourceError, StreamStats
 from bearingd.sources.causes import why_not_open
 from bearingd.sources.decoder import Decoder, as_pipe, to_samples
-from bearingd.sources.drainer import Inflow
 
 
 class BareDecoder(Decoder):
@@ -65,7 +64,6 @@ class Pipe(Source):
         except OSError as error:
             raise SourceError(why_not_open(self._label, error)) from error
         self._decoder.reset()
-        self.inflow = Inflow(self._file.fileno(), self._decoder)
 
     def read(self, wanted: int = 0) -> list[Block]:
         assert self._file is not None

@@ -11,7 +11,6 @@ from bearingd.samples import Block
 from bearingd.sources.base import Source, SourceError, StreamStats
 from bearingd.sources.causes import why_not_open
 from bearingd.sources.decoder import Decoder, Readable
-from bearingd.sources.drainer import Inflow
 from bearingd.sources.frame import FrameDecoder
 from bearingd.sources.packets import PacketDecoder
 from bearingd.sources.relay import Relay, is_throttled, load_kernel
@@ -59,7 +58,6 @@ class SerialPort(Source):
             self._stream = self._open_stream()
         except OSError as error:
             raise SourceError(why_not_open(config.port, error)) from error
-        self.inflow = Inflow(self._stream.fileno(), self._decoder) if isinstance(self._stream, FileIO) else None
 
     def _open_stream(self) -> Readable:
         config = self._config
