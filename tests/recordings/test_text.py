@@ -254,3 +254,8 @@ def test_channels_are_chosen_by_name_or_number_in_the_order_given(load):
 @pytest.mark.parametrize("names", ["motor_H,motor_V,T", "H,V,D", "1X,1y,2X", "Accel (vertical),load side,X105_DE_time"])
 def test_names_are_not_taken_for_units_times_or_numbers(load, names):
     assert load(f"time,{names}\n" + BODY)[0].channels == tuple(names.split(","))
+
+
+def test_a_first_row_with_a_word_before_its_time_is_no_part_of_the_header(load):
+    with pytest.raises(UserError, match="line 2: "):
+        load(with_line(2, "about 0.0000,0.1,0.2,0.3"))

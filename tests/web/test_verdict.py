@@ -1,9 +1,12 @@
+import re
+from dataclasses import replace
 from typing import get_args
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bearingd.codes import STAGES
 from bearingd.messages import (
     DEFECTS,
     ChannelReading,
@@ -16,7 +19,9 @@ from bearingd.messages import (
     VelocityCondition,
     iso_time,
 )
+from bearingd.monitor.detectors.limits import ZONE_BORDERS
 from bearingd.web import report
+from bearingd.web.facts import facts
 from bearingd.web.verdict import Concern, Recorded, status_line, verdict
 from bearingd.web.wording import duration, figure
 from tests.support.page import finding, inspected, message, section
@@ -57,7 +62,7 @@ def test_nothing_hides_a_finding_or_its_advice(findings, fields, recorded, unhea
     assert said.state not in GREEN or not (unheard or findings)
     if findings:
         assert said.state == findings[0].severity
-        assert {each.advice for each in findings} <= set(said.steps)
+        assert all(each.advice in " ".join(said.steps) for each in findings)
         assert "no work" not in " ".join(said.steps)
 
 
@@ -145,3 +150,65 @@ def test_a_thousand_recordings_stay_small_enough_to_mail_and_the_worst_keeps_its
 def test_figures_and_durations_read_plainly():
     assert list(map(figure, (None, 0, 0.004567, 12.34, 25600))) == ["–", "0.00", "0.00457", "12.3", "25,600"]
     assert list(map(duration, (0, 24.5, 59.6, 3725, 90_000))) == ["0 s", "24.5 s", "1 min", "1 h 2 min", "1 d 1 h"]
+
+
+def shown(health, recorded=None, **outlook):
+    found = facts(verdict(health, recorded), replace(inspected().outlook, **outlook))
+    return {fact.label: f"{fact.value} {fact.unit} ({fact.detail})" for fact in found}
+
+
+@pytest.mark.parametrize(
+    ("severity", "stage", "advice", "first"),
+    [
+        ("alarm", None, "Plan to replace the bearing, and watch the trend. Check its fit.", STAGES[3].next_step),
+        ("alarm", 2, STAGES[2].next_step, STAGES[3].next_step),
+        ("alarm", 4, STAGES[3].next_step, STAGES[4].next_step),
+        ("alarm", 4, STAGES[4].next_step, STAGES[4].next_step),
+        ("warning", 2, "Check its fit.", f"{STAGES[2].next_step} Check its fit."),
+    ],
+)
+def test_a_bearings_next_step_is_as_grave_as_its_stage_and_its_severity(severity, stage, advice, first):
+    health = message(finding(severity=severity, advice=advice), stage=stage)
+    assert verdict(health, Recorded()).steps == (first,)
+    assert verdict(health).steps == (f"{first} After the change, give the gateway the replaced command.",)
+
+
+def test_a_recordings_reader_is_not_told_to_command_a_gateway():
+    health = message(finding("vibration", advice="Find the cause. If it is harmless, give the accept command."))
+    assert verdict(health, Recorded()).steps == ("Find the cause.",)
+    assert "accept command" in verdict(health).steps[0]
+
+
+@pytest.mark.parametrize("recorded", [None, Recorded()])
+def test_early_signs_are_not_green_and_are_to_be_watched(recorded):
+    said = verdict(message(stage=1), recorded)
+    assert (said.word, said.steps) == ("Early signs", ("Watch it.",))
+
+
+def test_the_stage_and_its_growth_stand_among_the_facts_and_in_a_row():
+    assert "Stage" not in shown(message())
+    assert shown(message(stage=0))["Stage"] == "0 of 4 (no damage)"
+    assert "(failing, doubling in 6 h of running)" in shown(message(finding(), stage=4, doubling_days=0.25))["Stage"]
+    section = report.Section(verdict(message(finding(), stage=3, doubling_days=12.3)), "hall-3")
+    assert "Stage 3: badly damaged, doubling in 12 days" in "".join(report.render([section], title="The week"))
+
+
+@pytest.mark.parametrize("source", ["nominal", "vibration"])
+@pytest.mark.parametrize("condition", ["ok", "learning"])
+def test_a_speed_in_doubt_is_never_green_and_stands_beside_the_other(source, condition):
+    health = message(rpm=1000.0, rpm_source=source, rpm_found=1797.0, condition=condition)
+    said = verdict(health, Recorded())
+    assert said.state not in GREEN
+    assert "1,000 rpm, but the lines also fit 1,797 rpm" in said.notes[0]
+    assert "Measure the shaft's speed" in said.steps[0]
+    assert re.match("1,000 rpm .*1,797 rpm", shown(health)["Speed"])
+
+
+def test_a_speed_far_from_the_given_one_stands_beside_it():
+    assert "1,000 rpm was given" in shown(message(rpm=359.0), Recorded(given_rpm=(1000,)))["Speed"]
+    assert "given" not in shown(message(rpm=985.0), Recorded(given_rpm=(1000,)))["Speed"]
+
+
+@pytest.mark.parametrize(("group", "standard"), [(2, "ISO 20816-3 zone"), ("small", "ISO 10816-1 class I zone")])
+def test_a_zone_is_put_down_to_the_standard_that_has_it(group, standard):
+    assert standard in shown(inspected().health, velocity_zones_mm_s=ZONE_BORDERS[group, "rigid"])["Velocity"]

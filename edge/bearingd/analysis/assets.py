@@ -62,7 +62,7 @@ def _persistence_s(asset: AssetConfig, recording: Recording) -> float | None:
 
 def _note_doubts(asset: AssetConfig, recording: Recording) -> None:
     for bearing in asset.bearings():
-        if bearing.orders is None:
+        if not bearing.is_known:
             recording.note(f"{bearing.origin}; give --orders or a --catalogue to have its parts named")
     if not asset.rpm or not asset.nominal_rpm:
         return

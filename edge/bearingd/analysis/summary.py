@@ -109,15 +109,18 @@ class RecordingSummary:
             findings=newest.findings,
             rpm=running.rpm,
             rpm_source=running.rpm_source,
+            rpm_found=running.rpm_found,
             channels={name: self._levels[name].applied_to(reading) for name, reading in ending.channels.items()},
         )
         health = replace(health, velocity_zone=self._zone(highest(health, "velocity_mm_s")))
+        rpm = self._analysis.asset.rpm
         recorded = Recorded(
             dated=self._dated,
             first_raised=tuple(self._first_raised.values()),
             over_limits=tuple(self._over_limits(health)),
             notes=tuple(self._notes(health)),
             shaft_only_reason=self._analysis.recording.shaft_only_reason,
+            given_rpm=rpm if isinstance(rpm, tuple) else (rpm,) if rpm else (),
         )
         return verdict(health, recorded)
 
@@ -214,7 +217,7 @@ class RecordingSummary:
         if said.held_since:
             yield "Last judged", moment(said.held_since, self._dated)
         inspection = self._inspection()
-        for fact in facts(said, inspection.outlook.bearings):
+        for fact in facts(said, inspection.outlook):
             value = f"{fact.value} {fact.unit}".strip()
             yield fact.label, f"{value} ({fact.detail})" if fact.detail else value
         cited = cited_lines(inspection)

@@ -59,7 +59,9 @@ def _limit(option: str, key: str, metavar: str, text: str) -> Callable[[Callable
 @click.option("--bearing", multiple=True, callback=_bearings, metavar="NAME,...", help="See `bearingd bearings`.")
 @orders_option
 @catalogue_option
-@click.option("--iso-group", type=click.Choice(list(ISO_GROUPS), False), callback=_iso_group, help="Of ISO 20816-3.")
+@click.option(
+    "--iso-group", type=click.Choice(list(ISO_GROUPS), False), callback=_iso_group, help="The machine's class."
+)
 @click.option("--iso-support", type=click.Choice(ISO_SUPPORTS, False), default=_DEFAULTS.iso_support)
 @_limit("--velocity-warning", "velocity_warning_mm_s", "MM_S", "RMS velocity that warns.  [default: the group's]")
 @_limit("--velocity-alarm", "velocity_alarm_mm_s", "MM_S", "RMS velocity that alarms.")

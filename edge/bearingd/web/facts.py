@@ -1,16 +1,21 @@
 """The figures that stand beside every verdict, and the defect lines that it rests on."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from bearingd.bearings import Bearing, Orders
+from bearingd.codes import STAGES
 from bearingd.messages import DEFECTS, Evidence, Health, Strikes
 from bearingd.web.verdict import Verdict, fault_name, has_credible_speed
 from bearingd.web.view import Inspection
-from bearingd.web.wording import figure, words
+from bearingd.web.wording import duration, figure, words
+
+if TYPE_CHECKING:
+    from bearingd.monitor.outlook import Outlook
 
 SAME_SPEED = 0.02  # a cage slips by this much, so a smaller change of speed tells nothing of where a line is
+SLIP = 0.05  # a motor runs this near its nameplate's speed
 LINES = {  # by defect: the name of its line, and the field with its level
     "cage": ("FTF", "ftf_g"),
     "outer_race": ("BPFO", "bpfo_g"),
@@ -51,18 +56,29 @@ class CitedLines(NamedTuple):
     moved: bool  # whether the speed has changed since they were found
 
 
-def facts(said: Verdict, bearings: tuple[Bearing, ...] | None) -> list[Fact]:
-    """`bearings` is None where only the message is at hand."""
+def facts(said: Verdict, outlook: "Outlook | None") -> list[Fact]:
+    """`outlook` is None where only the message is at hand."""
     health = said.health
-    found = [_indicator(health), _defect(health), _velocity(said), _speed(health)]
-    if bearings is not None:
-        found += [_bearing(bearing) for bearing in bearings] or [Fact("Bearing", "Not given", detail="no orders")]
+    found = [_indicator(health)]
+    if health.stage is not None:
+        found.append(Fact("Stage", str(health.stage), f"of {len(STAGES) - 1}", stage_words(health), judged=True))
+    found += [_defect(health), _velocity(said, outlook), _speed(said)]
+    if outlook:
+        found += list(map(_bearing, outlook.bearings)) or [Fact("Bearing", "Not given", detail="no orders")]
     if health.temperature_c is not None:
         found.append(Fact("Temperature", f"{health.temperature_c:.0f}", "°C"))
     if life := health.remaining_life:
         interval = f"{figure(life.low_hours)} to {figure(life.high_hours)} running hours"
         found.append(Fact("Remaining life", figure(life.hours), "h", interval, judged=True))
     return found
+
+
+def stage_words(health: Health) -> str:
+    state = STAGES[health.stage or 0].words
+    if not (days := health.doubling_days):
+        return state
+    time = f"{days:.0f} days" if days >= 2 else duration(days * 86400)
+    return f"{state}, doubling in {time} of running"
 
 
 def highest(health: Health, level: str) -> float | None:
@@ -131,29 +147,45 @@ def _defect(health: Health) -> Fact:
     return Fact("Defect", name, detail=", ".join(details), judged=True)
 
 
-def _velocity(said: Verdict) -> Fact:
+def _velocity(said: Verdict, outlook: "Outlook | None") -> Fact:
     velocity = highest(said.health, "velocity_mm_s")
     if velocity is None:
         return Fact("Velocity", "–")
     if said.health.status == "stopped":
         return Fact("Velocity", figure(velocity), "mm/s", "at rest")
     zone = said.health.velocity_zone
-    details = [f"ISO 20816-3 zone {zone}" if zone else "RMS"]
+    details = [f"{_standard(outlook)} zone {zone}" if zone else "RMS"]
     if said.recorded:
         details.append("whole recording")
     return Fact("Velocity", figure(velocity), "mm/s", ", ".join(details))
 
 
-def _speed(health: Health) -> Fact:
+def _standard(outlook: "Outlook | None") -> str:
+    if not (outlook and outlook.velocity_zones_mm_s):
+        return "ISO"
+    from bearingd.monitor.detectors.limits import zone_standard  # the overview has no outlook, and loads no monitor
+
+    return zone_standard(outlook.velocity_zones_mm_s)
+
+
+def _speed(said: Verdict) -> Fact:
+    health = said.health
     if health.status == "stopped":
         return Fact("Speed", "Stopped")
     if health.rpm is None:
         return Fact("Speed", "Not known")
-    return Fact("Speed", f"{health.rpm:,.0f}", "rpm", SPEED_SOURCES.get(health.rpm_source or "", ""))
+    details = [SPEED_SOURCES.get(health.rpm_source or "", "")]
+    given = said.recorded.given_rpm if said.recorded else ()
+    if given and not given[0] * (1 - SLIP) <= health.rpm <= given[-1] * (1 + SLIP):
+        details.append(f"{' to '.join(f'{rpm:,.0f}' for rpm in given)} rpm was given")
+    if health.rpm_found:
+        details.append(f"the lines also fit {health.rpm_found:,.0f} rpm")
+    return Fact("Speed", f"{health.rpm:,.0f}", "rpm", "; ".join(filter(None, details)))
 
 
 def _bearing(bearing: Bearing) -> Fact:
     if bearing.orders is None:
-        return Fact("Bearing", bearing.name or "", detail="its orders are not known")
+        detail = "its orders follow from its size, within a range" if bearing.is_known else "its orders are not known"
+        return Fact("Bearing", bearing.name or "", detail=detail)
     orders = ", ".join(f"{name}\N{NO-BREAK SPACE}{order:.3f}" for name, order in line_orders(bearing.orders).items())
     return Fact("Bearing", bearing.name or "By its orders", detail=orders)

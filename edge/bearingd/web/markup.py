@@ -30,6 +30,7 @@ templates.filters |= {
     "brief": wording.brief,
     "fault_name": verdict.fault_name,
     "facts": facts.facts,
+    "stage_words": facts.stage_words,
     "highest": facts.highest,
     "strongest_sensor": facts.strongest_sensor,
     "cited_lines": facts.cited_lines,

@@ -25,6 +25,7 @@ STATES = {
     "silent": "Not heard",
     "sensor_fault": "Sensor fault",
     "no_data": "No data",
+    "early": "Early signs",
     "undecided": "No verdict",
     "partial": "Partly checked",
     "maintenance": "Maintenance",
@@ -39,6 +40,7 @@ HEADLINES = {
     "silent": "The present state is not known",
     "sensor_fault": "No sensor gives a usable signal",
     "no_data": "No samples are arriving",
+    "early": "The bearing shows early signs, but no damage yet",
     "undecided": "This recording does not settle the bearing's state",
     "partial": "Nothing found, but not everything was checked",
     "maintenance": "Judgement is on hold",
@@ -70,6 +72,7 @@ TITLES = {
     "unwatched": "Running unwatched",
 }
 
+TELL_THE_GATEWAY = "After the change, give the gateway the replaced command."
 RECORD_AGAIN = "Record again for longer, at a steady speed, with the sensor fixed to the bearing's housing."
 UNCHECKED = {
     "no_speed": Unchecked(
@@ -81,6 +84,11 @@ UNCHECKED = {
         "the stated speed could not be confirmed in the vibration",
         "Check the asset's rpm against the shaft, or give it a speed signal or a tachometer.",
         "Check the speed on the machine, and record again for longer or with a tachometer.",
+    ),
+    "two_speeds": Unchecked(
+        "two speeds fit the vibration",
+        "Measure the shaft's speed, and correct the asset's rpm or give it a speed signal or a tachometer.",
+        "Measure the shaft's speed, and analyse again with that --rpm or with a tachometer.",
     ),
     "no_geometry": Unchecked(
         "the bearing's defect orders are not known",

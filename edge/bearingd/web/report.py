@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from bearingd.errors import UserError
-from bearingd.messages import Event
+from bearingd.messages import Event, unix_time
 from bearingd.storage.events import most_important
 from bearingd.web.curves import Chart, signal_charts
 from bearingd.web.installed import plotly_js
 from bearingd.web.markup import STATIC, templates
 from bearingd.web.trends import trend_charts, without_repeats
-from bearingd.web.verdict import Verdict
+from bearingd.web.verdict import HELD_AFTER_S, Verdict
 from bearingd.web.view import AssetRecord, Inspection
 
 PLOTLY_JS = plotly_js()
@@ -40,6 +40,7 @@ class Section(NamedTuple):
     event_count: int = 0
     charts: str = ""  # JSON, packed
     drawn: frozenset[str] = frozenset()
+    is_past: bool = False  # whether its history ends before its verdict, as a replaced bearing's does
 
 
 def section(record: AssetRecord, end_s: float, more_charts: Mapping[str, Chart] | None = None) -> Section:
@@ -58,6 +59,7 @@ def section(record: AssetRecord, end_s: float, more_charts: Mapping[str, Chart] 
         event_count=len(events),
         charts=_base64(gzip.compress(msgspec.json.encode(charts), compresslevel=6, mtime=0)),
         drawn=frozenset(charts),
+        is_past=not record.verdict.recorded and end_s < unix_time(inspection.health.time) - HELD_AFTER_S,
     )
 
 

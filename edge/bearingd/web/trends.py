@@ -14,6 +14,7 @@ STORE_LAG_S = 90  # the stored trend ends up to a minute before the present, and
 MOSTLY_WATCHED = 0.5  # a point of which less was watched is shaded, though it has a value
 # Each chart's lines: the name in the legend, and the level.
 CHARTS = {
+    "stage": {"Stage": "stage"},
     "levels": {"Velocity": "velocity_mm_s", "1×": "velocity_1x_mm_s", "2×": "velocity_2x_mm_s"},
     "acceleration": {"RMS": "rms_g", "Impacts": "impact_g"},
     "defects": {"BPFO": "bpfo_g", "BPFI": "bpfi_g", "2×BSF": "bsf_g", "FTF": "ftf_g"},

@@ -7,12 +7,25 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from bearingd.codes import STAGES
 from bearingd.messages import Finding, Health, unix_time
-from bearingd.web.phrases import FAULTS, HEADLINES, RECORD_AGAIN, SENSOR_TROUBLES, STATES, TITLES, UNCHECKED
-from bearingd.web.wording import moment, sentence
+from bearingd.web.phrases import (
+    FAULTS,
+    HEADLINES,
+    RECORD_AGAIN,
+    SENSOR_TROUBLES,
+    STATES,
+    TELL_THE_GATEWAY,
+    TITLES,
+    UNCHECKED,
+)
+from bearingd.web.wording import moment, sentence, sentences
 
 RAISED = ("warning", "alarm")
 BLIND = ("sensor_fault", "no_data")
+MEASURED_SPEEDS = ("signal", "tachometer", "vibration")
+EARLY_SIGNS = 1  # the stage that raises no finding
+LEAST_STAGE = {"warning": 2, "alarm": 3}  # of a bearing with a finding of that severity
 HELD_AFTER_S = 10.0  # a judgement older than this is shown with its date
 
 
@@ -36,6 +49,7 @@ class Recorded(NamedTuple):
     over_limits: tuple[str, ...] = ()  # a sentence for each level that is above its warning limit
     notes: tuple[str, ...] = ()
     shaft_only_reason: str = ""  # why its signal cannot show a bearing, if it cannot
+    given_rpm: tuple[float, ...] = ()  # the nameplate's speed, or the ends of its range
 
 
 class Verdict(NamedTuple):
@@ -114,7 +128,7 @@ def fault_name(fault: str) -> str:
 
 
 def has_credible_speed(health: Health) -> bool:
-    return bool(health.rpm) and health.rpm_source not in (None, "nominal")
+    return bool(health.rpm) and health.rpm_source in MEASURED_SPEEDS and health.rpm_found is None
 
 
 def is_judged_now(health: Health) -> bool:
@@ -140,6 +154,8 @@ def _further_reason(health: Health) -> str:
 
 def _why_unchecked(health: Health) -> str | None:
     """A key of UNCHECKED, unless defects were named or ruled out."""
+    if health.rpm_found and health.fault in ("normal", "unknown") and health.unknown_because != "low_bandwidth":
+        return "two_speeds"
     if health.fault == "unknown":
         if health.unknown_because == "no_speed" and health.rpm_source == "nominal":
             return "unconfirmed_speed"
@@ -179,6 +195,8 @@ def _states(health: Health, recorded: Recorded | None, cleared: Concern | None) 
         yield "recheck"
     if health.status != "running" or health.maintenance:
         return
+    if health.stage == EARLY_SIGNS:
+        yield "early"
     has_baseline = health.condition != "learning"
     defects_ruled_out = health.fault == "normal" and has_credible_speed(health)
     in_doubt = bool(_troubled_sensors(health)) or health.velocity_condition in RAISED or not is_judged_now(health)
@@ -207,6 +225,8 @@ def _headline(health: Health, state: str, found: tuple[Concern, ...], cleared: C
 def _notes(health: Health, recorded: Recorded | None, cleared: Concern | None) -> Iterator[str]:
     if health.strongest_at and health.strongest_at != health.asset:
         yield f"The defect is strongest at {health.strongest_at}: this bearing may only be feeling it."
+    if health.rpm and health.rpm_found and health.status == "running":
+        yield f"It is judged at {health.rpm:,.0f} rpm, but the lines also fit {health.rpm_found:,.0f} rpm."
     if recorded:
         for title, finding in recorded.first_raised:
             first = f"First {finding.severity}: {moment(finding.since, recorded.dated)}"
@@ -228,10 +248,27 @@ def _notes(health: Health, recorded: Recorded | None, cleared: Concern | None) -
         yield "Growth was not judged: the recording has too little running time for a baseline."
 
 
+def _advice(finding: Finding, stage: int | None, is_recorded: bool) -> str:
+    """The monitor's, less what does not hold here. A bearing's is never milder than its stage or its severity."""
+    said = sentences(finding.advice)
+    if finding.kind == "bearing":
+        reached = max(stage or 0, LEAST_STAGE[finding.severity])
+        milder = " ".join(each.next_step for each in STAGES[:reached])
+        is_mild = said[0] in milder or (finding.severity == "alarm" and "watch the trend" in finding.advice)
+        if is_mild or (stage is not None and STAGES[reached].next_step not in finding.advice):
+            said = [STAGES[reached].next_step, *(() if is_mild else said)]
+        if "replaced command" not in " ".join(said):
+            said.append(TELL_THE_GATEWAY)
+    return " ".join(each for each in said if not (is_recorded and re.search(r"\bcommand\b", each)))
+
+
 def _steps(health: Health, state: str, recorded: Recorded | None) -> Iterator[str]:
-    yield from (finding.advice for finding in health.findings)
-    if state in RAISED and not any(finding.advice for finding in health.findings):
+    advice = [_advice(finding, health.stage, bool(recorded)) for finding in health.findings]
+    yield from advice
+    if state in RAISED and not any(advice):
         yield "Inspect the machine: noise, temperature and lubricant."
+    if health.stage == EARLY_SIGNS:
+        yield STAGES[EARLY_SIGNS].next_step
     if state == "recheck":
         yield "Inspect the machine, and measure again soon."
     if health.status == "no_data":

@@ -21,6 +21,7 @@ class Inspection(NamedTuple):
     outlook: Outlook
     waveforms: dict[str, tuple[float, Floats]]  # by channel: the rate in Hz, and a few unbroken seconds in g; copies
     sources: tuple[str, ...] = ()  # the names of the links that feed it
+    label: str = ""  # the plant's own tag and description
 
 
 class AssetRecord(NamedTuple):

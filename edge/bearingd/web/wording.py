@@ -42,9 +42,13 @@ def sentence(text: str) -> str:
     return text if text.endswith((".", "?", "!")) or not text else f"{text}."
 
 
+def sentences(text: str) -> list[str]:
+    return re.split(r"(?<=[.?!])\s+(?=[A-Z])", text)
+
+
 def brief(steps: Iterable[str]) -> str:
     """The first sentence of each step, for a row of a list."""
-    return " ".join(re.split(r"(?<=[.?!])\s+(?=[A-Z])", step, maxsplit=1)[0] for step in steps)
+    return " ".join(sentences(step)[0] for step in steps)
 
 
 def seconds(time: str | float) -> float:

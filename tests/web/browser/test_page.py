@@ -17,6 +17,7 @@ from tests.support.browser import (
     fits_the_screen,
     marked_up,
     point_at,
+    settle,
     until,
     x_range,
 )
@@ -123,6 +124,12 @@ def test_an_asset_shows_its_history_and_past_bearings_on_a_phone(tab, plant, url
     expect(page.locator("#lives")).to_contain_text("Spalled")
     page.get_by_role("button", name="Show its trend").click()
     until(page, "trend", f"Date.parse(chart.data[0].x.at(-1)) < {1000 * (now_s - 7000)}")
+    expect(page.locator(".past:visible")).to_have_text([re.compile("Not live. This is a past bearing: Until")] * 2)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Report").click()
+    assert "those of a past bearing" in download.value.path().read_text()
+    page.get_by_role("button", name="Day").click()
+    expect(page.locator(".past:visible")).to_have_count(0)
 
 
 def test_a_page_opened_at_a_start_recovers_holds_its_zoom_and_follows_speed_sensors_and_theme(tab, plant, url):
@@ -141,6 +148,7 @@ def test_a_page_opened_at_a_start_recovers_holds_its_zoom_and_follows_speed_sens
     page.mouse.up()
     until(page, "trend", f"chart.layout.xaxis.range[0].replace(' ', 'T') > '{whole[0]}'")
     zoomed = x_range(levels)
+    until(page, "acceleration", "chart.layout.yaxis.range[1] < 0.2")  # the whole hour reaches 1 g
     plant.change("worn", inspected("outer_race", ONE_SENSOR, rpm=1200.0), hi=0.987)
     until(page, "trend", "chart.data[0].y.at(-1) === 0.987")
     assert x_range(trend) == x_range(levels) == zoomed
@@ -199,6 +207,45 @@ def test_an_analyst_has_orders_a_cursor_the_commissioning_spectrum_a_waterfall_a
     with page.expect_download() as download:
         page.get_by_role("link", name="Save").first.click()
     assert download.value.path().read_bytes() == newest.read_bytes()
+
+
+def test_the_charts_come_though_their_scripts_fail_once_and_keep_to_the_peak_the_cursor_and_the_sensor(tab, plant, url):
+    plant.change("worn", inspected("outer_race", ("vertical", "axial"))._replace(label=f"P-101A, {MARKUP}"), stage=3)
+    plant.add_capture("worn", time.time())
+    page = tab()
+    for script in ("plotly.js", "figures.js"):
+        page.route(f"**/{script}", lambda route: route.abort(), times=1)
+    page.goto(f"{url}asset?asset=worn")
+    expect(page.locator("#verdict")).to_contain_text(
+        re.compile(f"P-101A, {re.escape(MARKUP[:9])}.*3 of 4.*badly", re.S)
+    )
+    drawn(page, "stage")
+    velocity = drawn(page, "velocity-0")
+    settle(velocity)
+
+    peak = velocity.evaluate("chart => Math.max(...chart.data[0].y)")
+    x, y = point_at(velocity, 30 / x_range(velocity)[1])
+    for offset_px in (-3, 0, 3):
+        page.mouse.move(x + offset_px, y)
+        expect(velocity.locator(".hovertext")).to_have_text(f"{peak:g} mm/s at 30.00 Hz")
+
+    page.get_by_label("Harmonic cursor").fill("30")
+    page.mouse.move(*point_at(velocity, 0.3))
+    page.mouse.down()
+    page.mouse.move(*point_at(velocity, 0.6), steps=2)
+    page.mouse.up()
+    until(page, "velocity-0", "chart.layout.xaxis.range[0] > 0")
+    page.wait_for_timeout(500)  # or the drag's press would be the first of the two
+    page.mouse.move(*point_at(velocity, 0.5))
+    expect(velocity.locator(".hovertext")).to_be_attached()
+    page.mouse.dblclick(*point_at(velocity, 0.5))
+    until(page, "velocity-0", "chart.layout.xaxis.range[0] === 0")
+    page.evaluate("new Promise((resolve) => setTimeout(resolve, 500))")  # after any timer of the clicks
+    expect(page.get_by_label("Harmonic cursor")).to_have_value("30")
+
+    page.get_by_role("link", name="Listen").click()
+    page.get_by_label("Sensor").select_option("axial")
+    expect(page.locator("#player")).to_have_attribute("src", re.compile("channel=axial$"))
 
 
 def test_stale_data_is_announced_when_the_server_or_the_monitor_stops(tab, plant):

@@ -11,6 +11,7 @@ from numpy.lib.format import open_memmap, read_array
 from numpy.typing import NDArray
 
 from bearingd.bearings import Bearing, Orders
+from bearingd.designations import design_of
 from bearingd.errors import UserError
 from bearingd.recordings.contents import FEWEST_ROWS, MOST_CHANNELS, Column, Contents
 from bearingd.recordings.formats.variables import from_variables
@@ -39,11 +40,18 @@ def _read_archive(path: Path) -> list[Contents]:
         return found
     columns = [Column(str(name), "g") for name in arrays["channels"]]
     listed = zip(arrays.get("bearings", ()), arrays.get("orders", ()), strict=False)  # from format 2 on
-    bearings = tuple(Bearing(str(name) or None, Orders(*row.tolist()), "the capture") for name, row in listed)
+    bearings = tuple(_bearing(str(name), orders) for name, orders in listed)
     capture = found[0]._replace(columns=columns, bearings=bearings)
     if "time_s" in arrays:  # of the last sample
         capture = capture._replace(start_s=float(arrays["time_s"] - capture.rows / arrays["rate_hz"]))
     return [capture]
+
+
+def _bearing(name: str, orders: NDArray[Any]) -> Bearing:
+    """One whose orders are not numbers is known only by its designation."""
+    if np.isnan(orders).any():
+        return Bearing(name, None, "the capture", design_of(name))
+    return Bearing(name or None, Orders(*orders.tolist()), "the capture")
 
 
 def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:

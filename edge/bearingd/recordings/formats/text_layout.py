@@ -147,9 +147,9 @@ def _is_word(cell: str) -> bool:
 
 
 def _are_samples(cells: list[str]) -> bool:
-    """Mostly numbers, and not a labelled row of them such as "Volts/Unit, 1, 1"."""
+    """Mostly numbers, and not a labelled row of them such as "Volts/Unit, 1, 1". "About 0.5" is a bad sample."""
     values = sum(kind_of(cell) != "text" for cell in cells)
-    return 2 * values > len(cells) and not _is_word(cells[0])
+    return 2 * values > len(cells) and (not _is_word(cells[0]) or bool(re.search(r" -?\d+[.,]\d+$", cells[0])))
 
 
 def numbers_columns(cells: list[str]) -> bool:

@@ -2,7 +2,7 @@
 "use strict";
 
 const Charts = (() => {
-  const SNAP_PX = 6;
+  const DOUBLE_CLICK_MS = 400;
   const figures = { ...Figures.overTime, ...Figures.overFrequency, ...Figures.others };
   const view = { unit: "hz", low: false, commissioning: true, cursor: "" }; // named as the toolbar's inputs are
   const regions = new Map(); // by element: its newest charts, whether times are local, and its zooms
@@ -33,13 +33,13 @@ const Charts = (() => {
       dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger must scroll the page
       ...figure[1],
       xaxis: { ...figure[1].xaxis, uirevision: Math.random() }, // the range is ours to keep, in `zooms`
-    }, { displayModeBar: false, showTips: false, doubleClick: false });
+    }, { displayModeBar: false, showTips: false, doubleClick: false, doubleClickDelay: DOUBLE_CLICK_MS });
     if (isNew) listen(slot, root);
     return drawn;
   }
 
   function draw(root, wanted = () => true) {
-    if (!window.Plotly || !root.offsetWidth) return undefined;
+    if (!root.offsetWidth) return undefined;
     return Promise.all(slotsOf(root).filter(wanted).map((slot) => drawSlot(slot, root)));
   }
 
@@ -53,18 +53,21 @@ const Charts = (() => {
     slot.on("plotly_relayout", (change) => {
       if ("xaxis.range[0]" in change || "xaxis.range[1]" in change || "xaxis.range" in change) zoomTo([...slot.layout.xaxis.range]);
     });
-    slot.on("plotly_doubleclick", () => zoomTo(undefined));
-    if (kindOf(slot) in Figures.overFrequency) slot.on("plotly_click", ({ points }) => choose("cursor", peakAt(points[0], slot)));
+    let click; // it sets the cursor only once it has not become a double-click
+    slot.on("plotly_doubleclick", () => {
+      clearTimeout(click);
+      zoomTo(undefined);
+    });
+    slot.on("plotly_click", ({ points, event }) => {
+      clearTimeout(click);
+      if (kindOf(slot) in Figures.overFrequency && event.detail < 2) click = setTimeout(choose, DOUBLE_CLICK_MS, "cursor", peakAt(points[0], slot));
+    });
     resizes.observe(slot);
   }
 
   // The top of the peak nearest a click, between two lines if need be: its 20th harmonic shows any error 20 times over.
   function peakAt({ data: { x0, dx, y }, pointIndex }, slot) {
-    const [low, high] = slot.layout.xaxis.range;
-    const reach = Math.ceil((SNAP_PX * (high - low)) / dx / slot.offsetWidth);
-    const first = Math.max(0, pointIndex - reach);
-    const near = y.slice(first, pointIndex + reach + 1);
-    const top = first + near.indexOf(Math.max(...near));
+    const top = Figures.tallestNear(y, pointIndex, Figures.linesInReach(slot.layout.xaxis.range, dx, slot.offsetWidth));
     const [before, peak, after] = [y[top - 1], y[top], y[top + 1]];
     const isPeak = peak >= before && peak >= after;
     const offset = (isPeak && (after - before) / (2 * (2 * peak - before - after))) || 0;
@@ -105,12 +108,11 @@ const Charts = (() => {
   addEventListener("afterprint", () => document.querySelectorAll(".main-svg").forEach((svg) => svg.removeAttribute("viewBox")));
 
   return {
-    // Fills each chart slot under `root`, now or, by `redraw`, once Plotly has come.
+    // Fills each chart slot under `root`.
     show(root, charts, { local = false } = {}) {
       regions.set(root, { charts, local, zooms: regions.get(root)?.zooms ?? new Map() });
       return draw(root);
     },
-    redraw: () => drawAll(),
     forgetZooms: (root) => regions.get(root)?.zooms.clear(),
   };
 })();

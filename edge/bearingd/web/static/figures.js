@@ -4,6 +4,7 @@
 
 const Figures = (() => {
   const NOTABLE_DB = 6; // one band of a sound machine wanders by half of this
+  const SNAP_PX = 6; // a pointer this near a peak is on it
   const LOW_ORDERS = 12.5;
   const CURSOR_HARMONICS = 20;
   const WATERFALL_OVERLAP = 3; // the tallest peak spans this many rows
@@ -42,10 +43,13 @@ const Figures = (() => {
     const at = (time) => (dated ? wallTime(time, local).slice(0, -1) : time / size);
     const pad = (last - first) / 80 || 10;
     const range = zoom ?? [at(first - pad), at(last + pad)];
+    const bounds = range.map((end) => (dated ? end.replace(" ", "T") : end)); // ISO times compare as text
     const title = dated ? (local ? "" : "UTC") : `${unit} from the start`;
     return {
       at,
       x: times.map(at),
+      isBefore: (x) => x < bounds[0],
+      isAfter: (x) => x > bounds[1],
       xaxis: (titled) => xAxis(titled ? title : "", { range, type: dated ? "date" : "linear" }),
       shapes: unwatched.map(([start, end]) => shaded(at(start), at(end), "blind")),
       share: (start, end) => (end - start) / (last - first),
@@ -100,21 +104,23 @@ const Figures = (() => {
     }];
   }
 
-  // Limits are drawn once a level has reached half of them: before that they would flatten every line.
-  const levels = (unit, fromZero = true) => (chart, context) => {
+  // Only what a zoom shows is drawn, so that the scale fits it. Limits are drawn once a level has reached half of them:
+  // before that they would flatten every line.
+  const levels = (unit, scale = {}) => (chart, context) => {
     if (!chart) return null;
     const frame = timeFrame(context.charts.trend, context);
+    const [first, last] = [frame.x.findIndex((x) => !frame.isBefore(x)), frame.x.findLastIndex((x) => !frame.isAfter(x))];
     const traces = Object.entries(chart.lines).map(([name, y], index) => {
       const [colour, dash] = LINE_STYLES[index];
-      const arrived = (_, i) => y[i] !== null || !context.charts.trend.pending.includes(i);
+      const isDrawn = (_, i) => first - 1 <= i && i <= last + 1 && (y[i] !== null || !context.charts.trend.pending.includes(i));
       const hovertemplate = `${name} %{y} ${unit}<br>%{x}<extra></extra>`;
-      return { ...series(frame.x.filter(arrived), y.filter(arrived), colour, { dash }), name, hovertemplate };
+      return { ...series(frame.x.filter(isDrawn), y.filter(isDrawn), colour, { dash }), name, hovertemplate };
     });
     const nearLimits = chart.limits && traces[0].y.some((value) => value > chart.limits[0] / 2);
     const limits = nearLimits ? limitLines(chart.limits, String) : { shapes: [], annotations: [] };
     return [traces, {
       margin: { l: 48, r: 10, t: traces.length > 1 ? 24 : 6, b: 24 }, showlegend: traces.length > 1, xaxis: frame.xaxis(false),
-      yaxis: yAxis({ rangemode: fromZero ? "tozero" : "normal", nticks: 4, automargin: false }),
+      yaxis: yAxis({ rangemode: "tozero", nticks: 4, automargin: false, ...scale }),
       shapes: [...frame.shapes, ...limits.shapes], annotations: limits.annotations,
     }];
   };
@@ -147,8 +153,16 @@ const Figures = (() => {
     return [traces, { showlegend: Boolean(bands || baseline), shapes, xaxis, yaxis: yAxis() }];
   }
 
+  const linesInReach = ([low, high], dx, width) => Math.round((SNAP_PX * (high - low)) / dx / width);
+
+  function tallestNear(y, index, reach) {
+    let top = index;
+    for (let i = Math.max(0, index - reach); i <= Math.min(y.length - 1, index + reach); i++) if (y[i] > y[top]) top = i;
+    return top;
+  }
+
   // A spectrum's x axis, in Hz or orders as the toolbar says. Without a speed there are only Hz.
-  function frequencyFrame(chart, { view, zoom }) {
+  function frequencyFrame(chart, { view, zoom, width }) {
     const inOrders = view.unit === "orders" && Boolean(chart.shaft_hz);
     const unitHz = (curve) => (inOrders ? curve.shaft_hz : 1);
     const topHz = chart.x0 + chart.dx * (chart.y.length - 1);
@@ -157,9 +171,16 @@ const Figures = (() => {
     const cursor = view.unit === "orders" && !inOrders ? 0 : Number(view.cursor);
     const harmonics = Array.from({ length: cursor > 0 ? CURSOR_HARMONICS : 0 }, (_, i) => (i + 1) * cursor).filter((x) => x <= range[1]);
     const trace = (curve) => ({ x0: curve.x0 / unitHz(curve), dx: curve.dx / unitHz(curve), y: curve.y });
+    const name = inOrders ? "orders" : "Hz";
     return {
-      range, trace,
-      name: inOrders ? "orders" : "Hz",
+      range, trace, name,
+      // Many lines share a pixel, so the pointer reads the tallest near it.
+      readable: (curve, unit) => {
+        const { x0, dx, y } = trace(curve);
+        const reach = linesInReach(range, dx, width);
+        const customdata = y.map((_, i) => tallestNear(y, i, reach)).map((top) => [x0 + dx * top, y[top]]);
+        return { x0, dx, y, customdata, hovertemplate: `%{customdata[1]} ${unit} at %{customdata[0]:.2f} ${name}<extra></extra>` };
+      },
       at: (hz) => hz / unitHz(chart),
       fits: (curve) => Boolean(curve && unitHz(curve)),
       tallest: (curve) => {
@@ -196,8 +217,7 @@ const Figures = (() => {
 
   function velocity(chart, context) {
     const frame = frequencyFrame(chart, context);
-    const hovertemplate = `%{y} mm/s at %{x:.2f} ${frame.name}<extra></extra>`;
-    const traces = [{ ...frame.trace(chart), ...line("line", 1.1), hovertemplate, showlegend: false }];
+    const traces = [{ ...frame.readable(chart, "mm/s"), ...line("line", 1.1), showlegend: false }];
     let reach = frame.tallest(chart);
     const earlier = context.charts[`commissioning-${context.channel}`];
     if (context.view.commissioning && frame.fits(earlier)) {
@@ -213,7 +233,7 @@ const Figures = (() => {
     const frame = frequencyFrame(chart, context);
     const reach = frame.tallest(chart);
     const traces = [
-      { ...frame.trace(chart), ...line("line", 1.1), showlegend: false, hovertemplate: `%{y} g at %{x:.2f} ${frame.name}<extra></extra>` },
+      { ...frame.readable(chart, "g"), ...line("line", 1.1), showlegend: false },
       { x: chart.found.map(([hz]) => frame.at(hz)), y: chart.found.map(([, height]) => height + 0.06 * reach), mode: "markers",
         hoverinfo: "skip", showlegend: false, marker: { symbol: "triangle-down", size: 9, color: css("alarm") } },
     ];
@@ -246,7 +266,12 @@ const Figures = (() => {
 
   return {
     css,
-    overTime: { trend, levels: levels("mm/s"), acceleration: levels("g"), defects: levels("g"), speed: levels("rpm"), temperature: levels("°C", false) },
+    tallestNear,
+    linesInReach,
+    overTime: {
+      trend, stage: levels("", { range: [-0.2, 4.2], dtick: 1 }), levels: levels("mm/s"), acceleration: levels("g"), defects: levels("g"),
+      speed: levels("rpm"), temperature: levels("°C", { rangemode: "normal" }),
+    },
     overFrequency: { velocity: ofSignal(velocity), envelope: ofSignal(envelope), waterfall },
     others: { waveform: ofSignal(waveform), spectrum: ofSignal(spectrum) },
   };
