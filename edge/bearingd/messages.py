@@ -103,6 +103,7 @@ class Diagnosis(Struct, frozen=True):
     impact_g: float | None = None  # amplitude of the named defect's lines, comparable between bearings
     bearing: str | None = None  # which of the asset's bearings has the defect
     strikes: Strikes | None = None  # with the fault `unidentified`
+    estimated_order: float | None = None  # the named part's strikes a turn, where that was estimated and not given
 
 
 class RemainingLife(Struct, frozen=True):
@@ -154,6 +155,7 @@ class Health(Struct, frozen=True, kw_only=True):
     stage: int | None = None  # of the bearing, 0 to 4: see `codes.STAGES`
     doubling_days: float | None = None  # the running time in which the damage's level is doubling
     rpm_found: float | None = None  # another speed that the lines fit, while `rpm` is in doubt
+    estimated_order: float | None = None  # the named part's strikes a turn, where that was estimated and not given
 
 
 class Stamp(Struct, frozen=True):

@@ -83,6 +83,7 @@ def compose(asset: AssetConfig, step: Step, state: AssetState, detectors: Detect
         impact_g=diagnosis.impact_g,
         bearing=diagnosis.bearing,
         strikes=diagnosis.strikes,
+        estimated_order=diagnosis.estimated_order,
         strongest_at=None,
         velocity_condition=VELOCITY_CONDITIONS[state.alarms.level_of("velocity")] if state.assessed_at else None,
         velocity_zone=state.detectors.zone,

@@ -107,7 +107,7 @@ class Monitor:
             before = self._detectors.report
             detection = self._detectors.detect(operation, comparison, elapsed_s, may_learn)
             if (report := self._detectors.report) and report is not before:
-                operation = self._operation.settle(operation, getattr(report, "settled", None))
+                operation = self._operation.settle(operation, report.settled)
             changes += self._state.detectors.greasing.follow(operation.channels, elapsed_s)
             self._state.assessed_at = stamp.time
         else:

@@ -83,4 +83,6 @@ def _marks(machine: Drivetrain) -> dict[str, float]:
             names.setdefault(round(order, 6), f"{rotor.name} vane pass".strip())
         for number, order in enumerate(rotor.meshes, 1):
             names.setdefault(round(order, 6), f"{rotor.name} mesh {number if len(rotor.meshes) > 1 else ''}".strip())
+    for order in machine.belts:
+        names.setdefault(round(order, 6), "belt")
     return {name: order for order, name in names.items()}
