@@ -68,6 +68,20 @@ SAID = {
     "an unnamed time": (rows("{n},{t},{x}"), ("ch1",), X, r"column 2 climbs.*column 1 \(taken for a counter"),
     "an unnamed column of words": ("t,a,\n" + rows("{t},{x},w{n}"), ("a",), X, "not read: column 3"),
     "details in the first row": (rows("{t};{x}").replace("\n", ";0.89;0.91\n", 1), ("ch1",), X, "0.89, 0.91"),
+    "a unit in a remark": (
+        "Calibrated to m/s2\nt,a\n" + rows("{t},{x}"),
+        ("a",),
+        X,
+        "in g, though the header mentions m/s2",
+    ),
+    "a summary": ("t,a max\n" + rows("{t},{x}"), ("a max",), X, "a summary of many samples"),
+    "a footer": ("t,a\n" + rows("{t},{x}") + "Unit: mg\n", ("a",), X, "at its end, from line 2002"),
+    "samples wrapped in lines": (
+        f"fs={RATE}\nPoints: 4000\n" + rows("{x} {y}"),
+        ("ch1", "ch2"),
+        SAMPLES,
+        "all its values as one record",
+    ),
     "segments": (in_two_parts("t,A (g),B (g)"), ("a", "b"), SAMPLES, "header comes again"),
 }
 
@@ -103,6 +117,8 @@ REFUSED = {
     "a unit that changes": (in_two_parts("Unit,mg\nt,a,b", "Unit,g\nt,a,b"), "line 1003: the header comes again"),
     "two units for the same samples": ("Scaled,g\nShown,mg\nt,a\n" + rows("{t},{x}"), "'g or mg', an unknown unit"),
     "a velocity, by a sentence": ("Velocity in mm/Sec\nt,a\n" + rows("{t},{x}"), "it is a velocity"),
+    "a velocity, by its name": ("t,Velocity\n" + rows("{t},{x}"), "named as a velocity, and states no unit"),
+    "volts, by a column of units": ("t,a,unit\n" + rows("{t},{x},V"), "--sensitivity"),
     "a displacement, by a sentence": ("Displacement in Microns\nt,a\n" + rows("{t},{x}"), "displacement, in um"),
     "slow and uneven times": (
         "time,a\n" + "".join(f"{n * 0.019 + n * n * 1e-6:.3f},{x}\n" for n, x in enumerate(X[:, 0])),

@@ -1,5 +1,6 @@
 """What turns a column's numbers into g, and whether they can be in g when nothing says so."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ GRAVITY_TOLERANCE = 0.1  # a MEMS sensor's offset and gain
 USUAL_RMS_G = (0.01, 20.0)
 DERIVATIVE_TAPS = 33  # flat to 0.4 of the rate: a handheld's 1,000 Hz at 2,560 Hz
 
+_NOT_IN_G = re.compile("velocity|voltage|displacement", re.IGNORECASE)
 _USUAL_UNITS = ("m/s2", "mg", "mm/s2", "in/s2")
 _ACCEPTED = (*units.ACCELERATIONS_G, *units.VELOCITIES_M_S, *units.VOLTAGES_MV, units.COUNTS, units.FULL_SCALE)
 
@@ -55,6 +57,8 @@ def gain(column: Column, values: Table, options: ReadOptions) -> Gain:
         raise UserError(f"--sensitivity needs --unit mV or --unit V, since {column.name} states neither")
     if unit == units.FULL_SCALE:
         return Gain(1.0, UNCALIBRATED)
+    if not unit and (named := _NOT_IN_G.search(column.name)):
+        raise UserError(f"{column.name} is named as a {named[0].lower()}, and states no unit: give --unit")
     if unit == units.COUNTS or _are_counts(values):
         raise UserError(f"{column.name} holds whole numbers, like a converter's counts: give --g-per-count or --unit")
     return Gain(1.0, UNSTATED)

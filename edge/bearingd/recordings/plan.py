@@ -13,6 +13,8 @@ from bearingd.recordings.contents import Column, Contents, Table
 from bearingd.recordings.options import ReadOptions
 
 _RECTIFIED = "never below zero, as a spectrum, an envelope or a trend is; only a raw waveform can be judged"
+_SUMMARY = "named as a summary of many samples; only a raw waveform can be judged"
+_SUMMARY_WORDS = {"rms", "min", "max", "mean", "avg", "average", "overall", "envelope", "peakvue", "fft", "psd"}
 
 
 class Plan(NamedTuple):
@@ -99,6 +101,8 @@ def _channel_notes(waveforms: Sequence[tuple[Column, Table]], contents: Contents
         names[calibration.doubt(column, values, contents.settings.scale, options)].append(column.name)
         if screening.is_rectified(values):
             names[_RECTIFIED].append(column.name)
+        elif channels.words_of(column.name) & _SUMMARY_WORDS:
+            names[_SUMMARY].append(column.name)
     return [f"{', '.join(those)}: {said}" for said, those in names.items() if said]
 
 

@@ -59,6 +59,7 @@ _SPELLINGS = [
     ("/s/s$|/?s-2$|/ss$|/?s2$|/ssquared$", "/s2"),
     ("(?<=[mn])s-1$", "/s"),
     ("^(g-?s|gn|g-force)$", "g"),
+    ("^mss$", "m/s2"),
     ("^gal$", "cm/s2"),
     ("^ips$", "in/s"),
     ("^uns?$", "um"),  # microns

@@ -15,7 +15,7 @@ from bearingd.recordings.contents import Contents, Settings, Table
 from bearingd.recordings.formats.text_header import describe, stated_pairs
 from bearingd.recordings.formats.text_layout import LONGEST_LINE, SURVEY_LINES, find_layout, first_lines
 from bearingd.recordings.formats.text_parser import Parser
-from bearingd.recordings.formats.text_shapes import LARGEST_IN_ROWS, runs_along_rows, transposed, unfolded
+from bearingd.recordings.formats.text_shapes import LARGEST_IN_ROWS, is_wrapped, runs_along_rows, transposed, unfolded
 from bearingd.recordings.settings import find_settings
 
 CHUNK_CHARACTERS = 1 << 20
@@ -95,6 +95,7 @@ def _read_text(reopen: Callable[[], TextIO], size: int, encoding: str | None = N
                 text = _whole_lines(file)
                 if len(rows):
                     yield rows if text else _without_totals(rows)
+        parser.finish()
 
     def count_rows(enough: int) -> int:
         counted = -sum(any(map(str.isdigit, line)) for line in layout.above)
@@ -113,6 +114,8 @@ def _read_text(reopen: Callable[[], TextIO], size: int, encoding: str | None = N
             f"its {len(columns) // 2} pairs of columns follow one another in time, and are read as one channel"
         )
         return _holding(contents._replace(columns=columns[:2]), joined)
+    if is_wrapped(layout, columns, parsed[0]):
+        notes.append("its header counts all its values as one record, but each column is read as a channel")
     contents = _holding(contents, parsed[0])
     if encoding and not (beside_samples or layout.labelled):
         contents = contents._replace(read_alike=partial(_read_alike, contents, Parser(layout, notes), encoding))

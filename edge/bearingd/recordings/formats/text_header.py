@@ -90,7 +90,11 @@ def _names_and_units(header: list[list[str]], layout: Layout) -> tuple[dict[int,
                 rows, unit_row = [names], dict(enumerate(below))
     legend = next((row.cells for row in labelled_rows(_NAMES_LABEL, header, layout)), {})
     for cells in reversed(rows[-1:] if legend else rows):
-        is_labelled = UNITS_LABEL.fullmatch(cells[0]) or _NAMES_LABEL.fullmatch(cells[0])
+        is_labelled = (
+            UNITS_LABEL.fullmatch(cells[0])
+            or _NAMES_LABEL.fullmatch(cells[0])
+            or (cells[0].endswith(":") and len(cells) == 2)
+        )
         if _is_name_row(cells, layout) and not is_labelled and not (legend and len(set(cells[1:])) < len(cells) - 1):
             return {place: "" if is_value(cell) else cell.lstrip("#% ") for place, cell in enumerate(cells)}, unit_row
     return legend, unit_row

@@ -78,6 +78,10 @@ class Parser:
             raise ValueError("some rows may be empty")
         return rows
 
+    def finish(self) -> None:
+        if self._footer:
+            self._note(f"not read: {len(self._footer)} line(s) at its end, from {self._footer[0].partition(':')[0]}")
+
     def _note(self, text: str) -> None:
         if text not in self._notes:
             self._notes.append(text)

@@ -10,7 +10,7 @@ from bearingd import tables
 from bearingd.errors import UserError
 from bearingd.recordings.clock import climbs
 from bearingd.recordings.contents import FEWEST_ROWS, MOST_CHANNELS, Column, Table
-from bearingd.recordings.formats.text_layout import LONGEST_LINE, MOST_COLUMNS, first_lines
+from bearingd.recordings.formats.text_layout import LONGEST_LINE, MOST_COLUMNS, Layout, first_lines
 
 LARGEST_IN_ROWS = 32 << 20  # characters of a file whose samples run along its rows, which is held whole
 FOLD_STEPS = 25  # from the foot of one column to the head of the next: a few short last rows may have been lost
@@ -50,3 +50,11 @@ def unfolded(columns: Sequence[Column], rows: Table) -> Table | None:
     joined = np.concatenate(np.hsplit(rows, pairs))
     kept: Table = joined[~np.isnan(joined[:, 0])]
     return kept
+
+
+def is_wrapped(layout: Layout, columns: Sequence[Column], rows: Table) -> bool:
+    """Whether the header hints that unnamed columns are one channel, written several samples to a line."""
+    if len(columns) < 2 or any(column.name for column in columns):
+        return False
+    counts = re.findall(r"(?i)(?:points|pts|samples|length|size)\W+(\d{1,9})", "\n".join(layout.above))
+    return any(0 <= int(count) - rows.size < len(columns) for count in counts)

@@ -15,11 +15,12 @@ Cells = list[str]
 UNITS_LABEL = re.compile(r"\W*(?!.*per.?unit)[a-z _.-]*units?([ _]label)?\W*", re.IGNORECASE)
 _TIME_AXIS = re.compile(r"\W*(x|h|horizontal|time|abscissa|z)[ _.-]*(axis)?[ _.-]*unit", re.IGNORECASE)
 _IN_A_SENTENCE = re.compile(  # "Acceleration in G-s", but not "Velocity (mm/s): 2.3"
-    r"\b(?:accel\w*|velocity|displacement|voltage|amplitudes?|values|data)"
-    r"(?: in | ?[(\[])([^\s,;)\]]++)[)\]]?(?!\S*\s*[\d.])",
+    r"\b(?:accel\w*|vibration|velocity|displacement|voltage|amplitudes?|values|data)"
+    r"(?: (?:are )?in | are | ?[(\[])([^\s,;)\]]++)[)\]]?(?!\S*\s*[\d.])",
     re.IGNORECASE,
 )
 ASSIGNMENT = re.compile(r"(?<![^:=,;\t])([^:=,;\t]+)[:=]\s*([^:=,;\t]+(?:,\d[^:=,;\t]*(?![^\t;]))?)")
+_NOT_G = {*units.ACCELERATIONS_G, *units.VELOCITIES_M_S, *units.VOLTAGES_MV} - {"g"}
 _OF_TIME = {*units.DURATIONS_S, *units.RATES_HZ}
 
 
@@ -35,7 +36,11 @@ def with_units(
 ) -> list[Column]:
     """`words` are the columns that hold one word throughout, by place."""
     details = [cells for cells in header if not _TIME_AXIS.match(cells[0])]
-    after = {place - 1: word for place, word in words.items() if _is_plain_unit(word)}
+    after = {
+        place - 1: word
+        for place, word in words.items()
+        if _is_plain_unit(word) or UNITS_LABEL.fullmatch(names.get(place, ""))
+    }
     rows = list(labelled_rows(UNITS_LABEL, details, layout))
     if not rows and not unit_row:
         rows = [Row(_by_place(cells, layout).cells, True) for cells in reversed(details) if has_units(cells, layout)]
@@ -52,7 +57,12 @@ def with_units(
     if stated and not ends_each_line:
         return columns
     mentioned = " or ".join(sorted(stated or _mentioned(details)))  # several are no unit, and are refused by name
-    return [_borrowing(column, mentioned) if mentioned and not column.unit else column for column in columns]
+    if mentioned:
+        return [column if column.unit else _borrowing(column, mentioned) for column in columns]
+    words_above = set(re.findall(r"[^\s,;:=()\[\]]{2,12}", " ".join(map(" ".join, details))))
+    others = " and ".join(sorted(_NOT_G.intersection(map(units.known_unit, words_above))))
+    doubt = others and f"taken to be in g, though the header mentions {others}"
+    return [column if column.unit else column._replace(doubt=doubt) for column in columns]
 
 
 def _column(name: str, place: int, own: list[str | None], rows: list[Row]) -> Column:
