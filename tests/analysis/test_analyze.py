@@ -13,6 +13,7 @@ from bearingd import simulator
 from bearingd.analysis import batch
 from bearingd.bearings import Bearing, catalogue_orders
 from bearingd.cli import main
+from bearingd.recordings import open_recording
 from bearingd.storage.captures import Capture, write_capture
 from tests.support.daemon import BEARINGD
 from tests.support.recordings import RATE, noise, pulse_train, write_csv, write_sound
@@ -214,6 +215,25 @@ def test_a_capture_needs_no_options_and_another_speed_is_pointed_out(damaged, tm
     assert messages(path)[-1]["fault"] == "outer_race"
     assert "the given 1500 rpm is used, though it says 1800 rpm" in analyze(path, "--rpm", 1500, "--jsonl").stderr
     assert "Note" not in analyze(path, "--rpm", 1790, "--jsonl").stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "nominal_rpm", "rpm_range", "judged_at"),
+    [
+        ("vibration", 1800, (360, 2160), (1800, None)),
+        ("vibration", 1800, (600, 1800), (1800, (600, 1800))),
+        ("tachometer", 1800, (360, 2160), (496, None)),
+        ("vibration", 0, (), (496, None)),
+    ],
+)
+def test_a_capture_is_judged_by_its_nameplate_unless_its_speed_was_measured_apart(
+    tmp_path, source, nominal_rpm, rpm_range, judged_at
+):
+    speeds = {"nominal_rpm": nominal_rpm, "rpm": 496.0, "rpm_source": source, "rpm_range": np.array(rpm_range, float)}
+    np.savez(tmp_path / "a.npz", samples=noise(), rate_hz=RATE, channels=list("abc"), designations=["NU 311"], **speeds)
+    recording = open_recording(tmp_path / "a.npz")
+    assert (recording.rpm, recording.rpm_range) == judged_at
+    assert [(bearing.name, bearing.is_known) for bearing in recording.bearings] == [("NU 311", True)]
 
 
 def test_a_very_low_speed_asks_whether_hertz_were_meant(tmp_path):

@@ -43,7 +43,7 @@ def assets_for(row: Row, recording: Recording, defaults: AssetConfig, each_chann
     _note_doubts(asset, recording)
     asset = replace(
         asset,
-        rpm=asset.rpm or recording.rpm,
+        rpm=asset.rpm or recording.rpm_range or recording.rpm,
         tachometer=_use_speed_column(asset, recording, row),
         persistence_seconds=asset.persistence_seconds or _persistence_s(asset, recording),
     )
@@ -86,7 +86,7 @@ def _use_speed_column(asset: AssetConfig, recording: Recording, row: Row) -> Tac
     is_pulses = column.rpm_each is None
     pulses = options.pulses or 1
     rpm = 60 * recording.rate_hz / column.period / pulses if column.period else column.rpm
-    known = replace(asset, rpm=asset.rpm or recording.rpm).rpm_range
+    known = replace(asset, rpm=asset.rpm or recording.rpm_range or recording.rpm).rpm_range
     fastest_rpm = known[1] if known else FASTEST_LIKELY_RPM if is_pulses else FASTEST_RPM
     is_asked_for = options.tachometer or options.speed or options.pulses
     what = f"{column.name}, a tachometer's pulse train" if is_pulses else f"the column {column.name}"

@@ -48,6 +48,7 @@ class Contents(NamedTuple):
     snapshot_times_s: Sequence[float] = ()  # if it dates them
     count_rows: Callable[[int], int] | None = None  # where `rows` is an estimate; it may stop at the number given
     passed_over: Sequence[str] = ()  # columns and arrays that hold no signal
+    rpm_range: tuple[float, float] | None = None  # of a capture whose asset had one
     bearings: tuple[Bearing, ...] = ()
     notes: Sequence[str] = ()  # what was assumed or not understood; reading the chunks may add to them
     # Reads another file faster, if that is laid out just as this one is.

@@ -52,9 +52,11 @@ class Recording:
             self.directions = tuple("axial" if n in plan.axial else "radial" for n in range(len(plan.names)))
         self.speed = plan.speed
         self.rpm = folder.rpm if folder else contents.settings.rpm
+        self.rpm_range = contents.rpm_range
         self.bearings = contents.bearings
         self.bearing_a_channel = bool(_IMS_NAME.fullmatch(file.path.name)) and len(self.channels) > 2
 
+        self.own_rate_hz = file.rate_hz  # whatever was given
         self.rate_hz = self._rate(options.rate_hz, SHAFT_RATE_HZ if accept_shaft_only else BEARING_RATE_HZ)
         self.shaft_only_reason = ""  # why the bearing cannot be judged from it
         if plan.velocities:
@@ -111,7 +113,7 @@ class Recording:
         self.note(reason)
 
     def _rate(self, given_hz: float | None, lowest_hz: float) -> float:
-        own_hz = self._file.rate_hz
+        own_hz = self.own_rate_hz
         rate_hz = given_hz or own_hz
         if rate_hz is None:
             raise UserError(self._no_rate())

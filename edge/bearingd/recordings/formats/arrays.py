@@ -40,18 +40,24 @@ def _read_archive(path: Path) -> list[Contents]:
         return found
     columns = [Column(str(name), "g") for name in arrays["channels"]]
     listed = zip(arrays.get("bearings", ()), arrays.get("orders", ()), strict=False)  # from format 2 on
-    bearings = tuple(_bearing(str(name), orders) for name, orders in listed)
-    capture = found[0]._replace(columns=columns, bearings=bearings)
+    bearings = [Bearing(str(name) or None, Orders(*row.tolist()), "the capture") for name, row in listed]
+    bearings += [
+        Bearing(name, None, "the capture", design_of(name)) for name in map(str, arrays.get("designations", ()))
+    ]
+    capture = _at_its_assets_speed(found[0]._replace(columns=columns, bearings=tuple(bearings)), arrays)
     if "time_s" in arrays:  # of the last sample
         capture = capture._replace(start_s=float(arrays["time_s"] - capture.rows / arrays["rate_hz"]))
     return [capture]
 
 
-def _bearing(name: str, orders: NDArray[Any]) -> Bearing:
-    """One whose orders are not numbers is known only by its designation."""
-    if np.isnan(orders).any():
-        return Bearing(name, None, "the capture", design_of(name))
-    return Bearing(name or None, Orders(*orders.tolist()), "the capture")
+def _at_its_assets_speed(capture: Contents, arrays: dict[str, Any]) -> Contents:
+    """A speed found in the vibration may have been wrong, so from format 3 on the search starts from the nameplate."""
+    speeds = tuple(arrays["rpm_range"].tolist()) if "rpm_range" in arrays else ()
+    if not speeds or (arrays["rpm"] and arrays["rpm_source"] in ("signal", "tachometer")):
+        return capture._replace(settings=capture.settings._replace(rpm=float(arrays.get("rpm", 0)) or None))
+    nominal_rpm = float(arrays["nominal_rpm"])  # the top of the range, if one was given outright
+    capture = capture._replace(settings=capture.settings._replace(rpm=nominal_rpm))
+    return capture._replace(rpm_range=speeds) if nominal_rpm == speeds[1] else capture
 
 
 def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
