@@ -11,6 +11,17 @@ from bearingd.config.sources import Direction as Direction
 Floats = NDArray[np.float32]
 Complexes = NDArray[np.complex64]
 
+LONGEST_SNAPSHOT_S = 30  # a snapshot is held whole, and more of it would add nothing
+
+
+class Origin(NamedTuple):
+    """The file in a watched folder that a block is from."""
+
+    name: str
+    time_s: float  # of its last sample
+    arrived_s: float
+    notes: Sequence[str]  # on how it was read or, if the block is empty, why it could not be
+
 
 class Block(NamedTuple):
     """Consecutive samples, of any length. A jump in `first_sample` from one block to the next is a gap."""
@@ -18,6 +29,7 @@ class Block(NamedTuple):
     first_sample: int  # the device's counter, unwrapped
     samples: Floats  # (samples, channels)
     fresh: bool = False  # the stream begins here: this counter says nothing about the one before
+    origin: Origin | None = None
 
 
 class Window(NamedTuple):

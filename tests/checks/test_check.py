@@ -59,7 +59,7 @@ def test_each_fault_comes_with_its_cause_and_nothing_is_changed(tmp_path, sensor
     assert line(lines, f"warn  {ports[1]}:", "m/s² taken for g")
     assert line(lines, "FAIL  z2", "flat: the sensor hears nothing")
     assert line(lines, f"FAIL  {ports[3]}:", "12800 Hz", "25600 Hz")
-    assert line(lines, f"warn  {ports[4]}: the rate measures 1", "25600 Hz")
+    assert line(lines, f"FAIL  {ports[4]}: mismatch: the rate measures 1", "25600 Hz")
     assert line(lines, "FAIL  absent", "does not exist")
     assert line(lines, f"FAIL  {text}:", "bytes arrive but no clean lines: baud")
     assert not gateway.state_dir.exists()

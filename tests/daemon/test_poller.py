@@ -7,6 +7,7 @@ import pytest
 
 from bearingd.daemon import poller
 from bearingd.daemon.intake import Inlet, Intake
+from bearingd.daemon.runner import AssetRunner
 from bearingd.samples import Block
 
 RATE, ASSETS, BUFFER_S = 1000, 50, 0.3
@@ -19,6 +20,7 @@ def play(monkeypatch, cost_s, seconds):
 
     class Device:
         received_bytes = 0
+        can_wait = False
 
         def __init__(self):
             self.read = self.given = round(plant.now * RATE)
@@ -34,7 +36,10 @@ def play(monkeypatch, cost_s, seconds):
 
     class Runner:
         def __init__(self, source):
+            self.sources, self._links = [source], []
             self.intake = Intake([Inlet(source, [0], RATE)])
+
+        take = AssetRunner.take
 
         def judge(self, step, time_s, _):
             plant.now += cost_s(time_s - 100)
@@ -42,7 +47,7 @@ def play(monkeypatch, cost_s, seconds):
                 plant.times.append((time_s - 100, step.windows[0] is not None))
 
     runners = [Runner(source) for source in range(ASSETS)]
-    sources = [SimpleNamespace(rate=RATE, channels="x")] * ASSETS
+    sources = [SimpleNamespace(rate=RATE, channels="x", interval_seconds=None)] * ASSETS
     loop = poller.Poller(sources, [Device() for _ in sources], runners)
     while (now := plant.now) < 100 + seconds:
         loop.poll(now, True)

@@ -1,7 +1,6 @@
 """Faults of the plant, on real ptys."""
 
 import errno
-import itertools
 import os
 import threading
 import time
@@ -10,11 +9,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from bearingd.config.sources import PipeSource
 from bearingd.samples import Block
-from bearingd.sources import causes, close_all
+from bearingd.sources import Link, causes, close_all
 from bearingd.sources.counter import Counter
 from bearingd.sources.link import RETRY_S
+from bearingd.sources.pipe import Pipe
 from bearingd.sources.serial import SerialPort
+from tests.support import wait_for
 from tests.support.devices import COUNTS, IN_G, RATE, Hats, Pty, as_frames, serial_config
 
 
@@ -105,13 +107,61 @@ def test_a_stream_that_is_no_use_is_named(pty, watched, data, status, words):
     watched.until_status("silent", hurry_s=0.1)
 
 
-def test_a_rate_that_only_measures_off_is_reported_while_samples_go_on(pty, watched):
-    firsts = itertools.count(0, 1280)
-    watched.until(lambda: watched.state.problem, hurry_s=0.1, each=lambda: send(pty, watched, next(firsts)))
-    state = watched.state
-    assert state.status == "streaming"
-    assert f"measures {state.measured_rate_hz:.0f}"[:-1] in state.problem
-    assert state.problem.endswith("the config has 25600 Hz")
+def clocked(config, rates, monkeypatch):
+    """A link on a clock of the test's own, whose device keeps each of these rates, over its stated one, for a second.
+
+    Gives each second's status, problem and number of samples."""
+    arriving = []
+    for driver in (SerialPort, Pipe):
+        monkeypatch.setattr(driver, "open", lambda _: None)
+        monkeypatch.setattr(driver, "read", lambda *_: [arriving.pop()] if arriving else [])
+    link, sent, seconds = Link(config, for_judging=True), 0, []
+    link.start()
+    wait_for(lambda: link.is_open)
+    for second, rate in enumerate(rates):
+        given = 0
+        for tenth in range(10):
+            if count := round(rate * RATE / 10):
+                arriving.append(Block(sent, np.empty((count, 0), np.float32)))
+                sent += count
+            given += sum(len(block.samples) for block in link.poll(second + tenth / 10))
+        seconds.append((link.state().status, link.state().problem, given))
+    link.close()
+    return seconds
+
+
+FRAMES, TEXT = serial_config(), serial_config(format="text")
+PIPE = PipeSource(rate=RATE, channels=("x",), g_per_count=1)
+
+
+def test_a_rate_that_is_a_little_off_is_reported_while_samples_go_on(monkeypatch):
+    statuses, problems, given = zip(*clocked(FRAMES, [0.97] * 60, monkeypatch), strict=True)
+    assert (set(statuses), min(given)) == ({"streaming"}, 24830)
+    assert problems[-1] == "the rate measures 24830 Hz, but the config has 25600 Hz"
+
+
+@pytest.mark.parametrize(("config", "rate"), [(TEXT, 0.75), (FRAMES, 0.75), (FRAMES, 1.25), (PIPE, 3), (TEXT, 0.925)])
+def test_a_stream_that_is_far_from_its_rate_gives_nothing_until_that_is_mended(config, rate, monkeypatch):
+    seconds = clocked(config, [rate] * 30 + [1] * 20, monkeypatch)
+    problem = f"the rate measures {rate * RATE:.0f} Hz, too far from the config's 25600 Hz to be judged"
+    assert config is FRAMES or not any(given for *_, given in seconds[:30])
+    assert set(seconds[10:30]) == {("mismatch", problem, 0)}
+    assert [(status, given) for status, _, given in seconds[-5:]] == [("streaming", RATE)] * 5
+
+
+@pytest.mark.parametrize(
+    ("config", "rates"),
+    [
+        (FRAMES, [5] * 20),
+        (PIPE, [100] * 20),
+        (PIPE, [2, 0, 0, 0]),
+        (TEXT, [1] * 6 + [0.2] + [1] * 20),
+        (TEXT, [1] * 9 + [0, 0, 2, 2, 1, 1, 1]),
+    ],
+    ids=["frames played fast", "a file piped in", "a short one", "a stall", "a pause and its backlog"],
+)
+def test_what_is_no_wrong_rate_is_not_withheld(config, rates, monkeypatch):
+    assert sum(given for *_, given in clocked(config, rates, monkeypatch)) == round(sum(rates) * RATE)
 
 
 def test_heavy_loss_is_named(pty, watched):

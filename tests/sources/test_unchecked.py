@@ -1,5 +1,7 @@
 """Packets and text have no checksum: whatever the line does, what passes must be what was sent."""
 
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -126,6 +128,40 @@ def test_text_as_firmware_prints_it(line, skip, values):
     blocks, stats = decode(line.encode() * 7000, TEXT | {"skip_columns": skip})
     np.testing.assert_allclose(joined(blocks), np.tile(values, (7000 - SUSPECT - RING_DOWN, 1)), rtol=1e-6)
     assert stats.damaged_frames == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "gain"),
+    [
+        ("X: 1  Y: 2  Z: 3  m/s^2 \r\n", 0.10197),
+        ("1 m/s², 2 m/s², 3 m/s²\n", 0.1),
+        ("1g,2g,3g\n", 1),
+        ("x=1mg y=2mg z=3 mg\n", 0.001),
+    ],
+)
+def test_a_unit_may_follow_the_values_if_the_sensitivity_is_that_units(line, gain):
+    blocks, stats = decode(line.encode() * 7000, TEXT | {"g_per_count": gain})
+    np.testing.assert_allclose(joined(blocks)[-1], np.multiply(gain, [1, 2, 3]), rtol=1e-6)
+    assert stats.damaged_frames == 0
+
+
+@pytest.mark.parametrize(
+    ("lines", "said"),
+    [
+        ("1 2 3 m/s^2\n", "lines such as '1 2 3 m/s^2', but its unit needs g_per_count = 0.10197"),
+        ("Acceleration 1 2 3\r\n", "'Acceleration 1 2 3', but the config expects 3 numbers after skip_columns = 0"),
+        ("1,2,3\nTemperature: 21 degC\n", "lines such as 'Temperature: 21 degC'"),
+    ],
+)
+def test_readable_lines_that_cannot_be_used_are_quoted_and_not_blamed_on_the_baud_rate(lines, said, pty, watch):
+    watched = watch(serial_config(pty.path, g_per_count=1, **TEXT))
+    watched.until_open()
+    assert said in watched.until_status("mismatch", hurry_s=0.1, each=lambda: os.write(pty.master, lines.encode() * 50))
+    assert not watched.blocks
+
+
+def test_what_a_wrong_baud_rate_gives_is_not_quoted():
+    assert decode(np.random.default_rng(0).bytes(10**6), TEXT, chunk=300)[1].mismatch is None
 
 
 @pytest.mark.parametrize("line", ["1,2\n", "1,2,3,4\n", "1,2,3x\n", "1,-,3\n", "1.2.3,4,5\n", "1,2,3e\n", "1" * 999])

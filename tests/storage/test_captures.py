@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bearingd.bearings import Bearing, Orders
+from bearingd.bearings import Bearing, Orders, resolve_bearings
 from bearingd.recordings import ReadOptions, open_recording, read_manifest
 from bearingd.storage import History
 from bearingd.storage.captures import Capture, CaptureWriter, asset_folder, list_captures, write_capture
@@ -77,3 +77,16 @@ def test_a_capture_carries_its_orders_and_phase_and_format_2_still_opens(tmp_pat
             assert (file["bearings"].tolist(), file["orders"].tolist()) == (["6205"], [[3.585, 5.415, 2.357, 0.398]])
         recording = open_recording(Path(path), ReadOptions())
         assert (recording.rpm, recording.rate_hz, recording.channels) == (1480, 4000, ("v",))
+
+
+def test_a_capture_carries_the_nameplates_range_and_estimated_bearings_and_format_3_still_opens(tmp_path):
+    capture = Capture("pump", START_S, "alarm", 4000.0, 496.0, "outer_race", ("v",), SAMPLES[:1, :800])
+    capture = capture._replace(nominal_rpm=1755.0, rpm_range=(351.0, 2106.0), bearings=resolve_bearings("NU 311"))
+    written = write_capture(tmp_path, capture, 1e9)
+    fixture = shutil.copy(Path(__file__).with_name("capture-3.npz"), asset_folder(tmp_path, "pump"))
+    assert len(list_captures(tmp_path, "pump")) == 2
+    for path in (written, fixture):
+        with np.load(path) as file:
+            assert (file["format"], file["nominal_rpm"], file["rpm_range"].tolist()) == (3, 1755, [351, 2106])
+            assert file["designations"].tolist() == ["NU 311"]
+        assert open_recording(Path(path), ReadOptions()).channels == ("v",)

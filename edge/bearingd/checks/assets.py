@@ -20,6 +20,8 @@ def check_asset(config: Config, asset: AssetConfig) -> Iterator[Result]:
     for bearing in bearings:
         if bearing.orders:
             yield Result("ok", asset.name, f"{_frequencies(bearing.orders, asset.nominal_rpm)}; from {bearing.origin}")
+        elif bearing.is_known:
+            yield Result("ok", asset.name, bearing.origin)
         else:
             yield Result("warn", asset.name, f"{bearing.origin}, so {UNNAMED}. Give its orders, from the maker")
 

@@ -9,7 +9,7 @@ import numpy as np
 from bearingd.checks.levels import judge_channel, judge_gravity, judge_together
 from bearingd.checks.result import Result
 from bearingd.config import Config
-from bearingd.config.sources import PipeSource, SerialSource, SourceConfig
+from bearingd.config.sources import FolderSource, PipeSource, SerialSource, SourceConfig
 from bearingd.daemon.control import ask_status
 from bearingd.diagnostics import LinkState
 from bearingd.dsp.quality import channel_quality
@@ -18,6 +18,8 @@ from bearingd.errors import UserError
 from bearingd.monitor.operation.tachometer import Pulses, Tachometer
 from bearingd.samples import Block, Floats
 from bearingd.sources import Link, close_all
+from bearingd.sources.base import SourceError
+from bearingd.sources.folder import Folder
 from bearingd.sources.link import LOSING
 
 POLL_S = 0.03
@@ -44,6 +46,8 @@ class _Listener:
     def poll(self, now: float) -> None:
         for block in self.link.poll(now):
             list(self.ring.push(block))
+            if self.source.interval_seconds:
+                list(self.ring.flush())
         state = self.link.state()
         if state.status == "streaming":
             self.streamed = state
@@ -53,16 +57,20 @@ class _Listener:
 
 def listen(config: Config, seconds: float) -> Iterator[Result]:
     listeners = []
+    levels: dict[str, float] = {}
     for source in config.sources:
         try:
-            listeners.append(_Listener(source))
-        except UserError as error:
+            if isinstance(source, FolderSource):
+                yield from _judge_folder(source, config, levels)
+            else:
+                listeners.append(_Listener(source))
+        except (UserError, SourceError) as error:
             yield Result("FAIL", source.label, str(error))
     try:
         for listener in listeners:
             listener.link.start()
         started = all_open_at = time.monotonic()
-        while (now := time.monotonic()) < all_open_at + seconds:
+        while listeners and (now := time.monotonic()) < all_open_at + seconds:
             for listener in listeners:
                 listener.poll(now)
                 if listener.is_opening and now < started + OPENING_S:
@@ -70,14 +78,13 @@ def listen(config: Config, seconds: float) -> Iterator[Result]:
             time.sleep(POLL_S)
     finally:
         close_all(listener.link for listener in listeners)
-    levels: dict[str, float] = {}
     for listener in listeners:
         state = listener.link.state()
-        yield from _judge_link(state, "")
+        yield from _judge_link(listener.source, state, "")
         if listener.failure and state.status == "streaming":
             yield Result("FAIL", state.name, f"it dropped out meanwhile: {listener.failure}")
         if listener.streamed:
-            yield from _judge_samples(listener, config, levels)
+            yield from _judge_samples(listener.source, listener.ring.recent(), config, levels)
     yield from _judge_assets(config, levels)
 
 
@@ -98,14 +105,28 @@ def ask_daemon(config: Config) -> Iterator[Result]:
         if source.label not in states or states[source.label].rate_hz != source.rate:
             yield Result("warn", source.label, "not tried: the daemon runs on another config; reload it")
             continue
-        yield from _judge_link(states[source.label], " since the daemon started")
+        yield from _judge_link(source, states[source.label], " since the daemon started")
         for name in source.channels:
             if (reading := readings.get(name)) and states[source.label].status == "streaming":
                 yield judge_channel(name, reading.quality, reading.rms_g, reading.peak_g)
     yield from _judge_assets(config, {name: r.rms_g for name, r in readings.items() if r.rms_g and r.quality == "good"})
 
 
-def _judge_link(state: LinkState, since: str) -> Iterator[Result]:
+def _judge_folder(source: FolderSource, config: Config, levels: dict[str, float]) -> Iterator[Result]:
+    block = Folder(source).newest()
+    if block is None or block.origin is None:
+        yield Result("warn", source.label, "no file is there yet")
+    elif not block.samples.size:
+        yield Result("warn", source.label, f"its newest file would be passed over: {block.origin.notes[0]}")
+    else:
+        yield Result("ok", source.label, "; ".join([f"read {block.origin.name}", *block.origin.notes]))
+        yield from _judge_samples(source, block.samples.T.copy(), config, levels)
+
+
+def _judge_link(source: SourceConfig, state: LinkState, since: str) -> Iterator[Result]:
+    if source.interval_seconds and state.status == "opening":
+        yield Result("warn", state.name, f"no snapshot has come yet; one is due every {source.interval_seconds:g} s")
+        return
     if state.status != "streaming":
         yield Result("FAIL", state.name, f"{state.status}: {state.problem or 'nothing has arrived yet'}")
         return
@@ -120,10 +141,8 @@ def _judge_link(state: LinkState, since: str) -> Iterator[Result]:
         yield Result("warn", state.name, str(state.problem))
 
 
-def _judge_samples(listener: _Listener, config: Config, levels: dict[str, float]) -> Iterator[Result]:
+def _judge_samples(source: SourceConfig, recent: Floats, config: Config, levels: dict[str, float]) -> Iterator[Result]:
     """Adds the RMS of each good channel to `levels`."""
-    source = listener.source
-    recent = listener.ring.recent()
     samples = recent[:, -round(source.rate) :]  # by its last second, an IEPE sensor has had the longest to settle
     if not samples.shape[1]:
         yield Result("FAIL", source.label, "no unbroken stretch was long enough to judge")

@@ -26,6 +26,10 @@ PI5_DEBUG_UART = "/dev/ttyAMA10"
 URL = re.compile(r"(socket|rfc2217)://[^/?]+:\d+(\?.*)?|hwgrep://.*")
 SYNC = re.compile(r"\s*((0x)?[0-9a-f]{2}[\s,]*){1,8}", re.IGNORECASE)
 MCC172_CLOCK_HZ = 51200
+SILENT_S = 2.0  # twice the longest frame that makes sense for a monitor that reports every second
+OVERDUE = 1.5  # intervals: a battery sensor keeps poor time, and a route is not walked to the hour
+
+Interval = Annotated[float, Meta(ge=1, le=366 * 86400)]
 
 
 def value_bytes(encoding: Encoding) -> int:
@@ -36,8 +40,11 @@ class SourceBase(Section, frozen=True, kw_only=True, tag_field="type"):
     rate: Rate
     channels: Annotated[tuple[str, ...], Meta(min_length=1, max_length=8)]
     direction: Direction | tuple[Direction, ...] | None = None
+    interval_seconds: Interval | None = None  # between snapshots
 
     def __post_init__(self) -> None:
+        if self.interval_seconds and not isinstance(self, SerialSource | PipeSource | FolderSource):
+            raise ValueError("interval_seconds is for a serial port, a pipe or a folder: this source never pauses")
         for channel in self.channels:
             require_name("channel", channel)
         if len(self.gains) != len(self.channels):
@@ -53,6 +60,11 @@ class SourceBase(Section, frozen=True, kw_only=True, tag_field="type"):
     def directions(self) -> tuple[Direction, ...]:
         """Each channel's direction relative to the shaft. Empty if the config does not say."""
         return () if self.direction is None else self._each(self.direction)
+
+    @property
+    def silent_s(self) -> float:
+        """How long it may give nothing."""
+        return SILENT_S + OVERDUE * (self.interval_seconds or 0)
 
     @property
     def label(self) -> str:
@@ -250,17 +262,11 @@ class AudioSource(SourceBase, frozen=True, kw_only=True, tag="audio"):
         return self._each(self.full_scale_g or 1.0)
 
 
-class ReplaySource(SourceBase, frozen=True, kw_only=True, tag="replay"):
-    file: Path
+class FileSource(SourceBase, frozen=True, kw_only=True):
     columns: tuple[str, ...] = ()
     unit: str | None = None
     sensitivity_mv_per_g: Positive | None = None
     g_per_count: Positive | None = None
-    loop: bool = False
-
-    @property
-    def label(self) -> str:
-        return str(self.file)
 
     @property
     def gains(self) -> tuple[float, ...]:
@@ -271,4 +277,27 @@ class ReplaySource(SourceBase, frozen=True, kw_only=True, tag="replay"):
         return ()
 
 
-SourceConfig = SerialSource | PipeSource | Mcc172Source | AudioSource | ReplaySource
+class ReplaySource(FileSource, frozen=True, kw_only=True, tag="replay"):
+    file: Path
+    loop: bool = False
+
+    @property
+    def label(self) -> str:
+        return str(self.file)
+
+
+class FolderSource(FileSource, frozen=True, kw_only=True, tag="folder"):
+    path: Path  # its last part may be a pattern, such as pump-7_*.csv
+    rate: Annotated[float, Meta(ge=4000, le=200_000)]
+    interval_seconds: Interval
+
+    @property
+    def label(self) -> str:
+        return str(self.path)
+
+    @property
+    def folder_and_pattern(self) -> tuple[Path, str]:
+        return (self.path.parent, self.path.name) if set(self.path.name) & set("*?") else (self.path, "*")
+
+
+SourceConfig = SerialSource | PipeSource | Mcc172Source | AudioSource | ReplaySource | FolderSource

@@ -42,6 +42,7 @@ class MonitorSetup:
     feeds: tuple[Feed, ...]
     models: Models
     machine: MachineConfig | None
+    interval_s: float | None  # if it is judged by snapshots
     machine_link: MachineLink = field(compare=False)
 
     def build(self, saved: Mapping[str, bytes]) -> Monitor:
@@ -58,10 +59,16 @@ class Assembly(NamedTuple):
 
 
 def feeds(config: Config, asset: AssetConfig) -> tuple[Feed, ...]:
-    """The asset's channels, device by device."""
+    """The asset's channels, device by device. Raises ConfigError."""
     found = []
-    for index, columns in config.wiring(asset).items():
+    wiring = config.wiring(asset)
+    for index, columns in wiring.items():
         source = config.sources[index]
+        if source.interval_seconds and len(wiring) > 1:
+            raise ConfigError(
+                f"asset {asset.name!r} takes snapshots from {source.label}, so it can have no other source: "
+                "make two assets of it"
+            )
         channels = tuple(source.channels[column] for column in columns)
         gains = tuple(source.gains[column] for column in columns)
         directions = tuple(source.directions[column] for column in columns) if source.directions else ()
@@ -101,13 +108,16 @@ def _load(config: Config, running: Assembly | None) -> Assembly:
         for setup in members:  # on a monitor that is thrown away; this also tries whether the models fit
             replace(setup, machine_link=MachineLink(setup.machine_link.drivetrain)).build({}).warm_up()
     list(Ring([0], 1).push(Block(0, np.zeros((1, 1), np.float32))))  # loads its kernel
-    links = {source: old.links.get(source) or Link(source) for source in config.sources}
+    links = {source: old.links.get(source) or Link(source, for_judging=True) for source in config.sources}
     return Assembly(config, models, links, setups)
 
 
 def _setups(config: Config, models: Mapping[Path | None, Models]) -> dict[str, MonitorSetup]:
     machines: dict[str | None, MachineConfig] = {machine.name: machine for machine in config.machines}
+    intervals_s = {asset.name: config.sources[min(config.wiring(asset))].interval_seconds for asset in config.assets}
     links = link_machines(config.machines, config.assets)
+    for name in filter(intervals_s.get, intervals_s):  # a speed or a stop from another time would mislead
+        links[name] = MachineLink(links[name].drivetrain)
     return {
         asset.name: MonitorSetup(
             asset=asset,
@@ -115,6 +125,7 @@ def _setups(config: Config, models: Mapping[Path | None, Models]) -> dict[str, M
             feeds=feeds(config, asset),
             models=models[asset.model],
             machine=machines.get(asset.machine),
+            interval_s=intervals_s[asset.name],
             machine_link=links[asset.name],
         )
         for asset in config.assets

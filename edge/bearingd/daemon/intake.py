@@ -1,17 +1,36 @@
 """Gathers an asset's devices, each on its own clock, into one step a second."""
 
 import math
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
+from bearingd.config.sources import SILENT_S
 from bearingd.dsp.ring import Ring, Second
-from bearingd.samples import Block, Window
+from bearingd.samples import Block, Floats, Window
 
-RING_S = 4  # what a capture and the page show; 1.5 MB for three channels at 25.6 kHz
-SILENT_S = 2.0  # longer than any device's buffering
+RING_S = 4  # what the page shows, and the least that a capture holds; 1.5 MB for three channels at 25.6 kHz
 AHEAD = 2  # windows that a device may run ahead of the leading one, to ride out jitter and drift
+
+
+class Reading(NamedTuple):
+    """What the devices gave in one turn of the loop."""
+
+    blocks: Sequence[Sequence[Block]]  # by source
+    at: float  # monotonic
+    wall_s: float
+
+
+class Recent(Protocol):
+    """A device's newest samples, for captures and the page."""
+
+    def keep(self, seconds: int) -> int:
+        """Asks for so many from now on. Returns how long it takes until all of them are new."""
+
+    def recent(self, seconds: int | None = None) -> Floats:
+        """As (channels, samples); empty if it has fallen silent."""
 
 
 class Step(NamedTuple):
@@ -42,6 +61,13 @@ class Inlet:
         self._ahead: deque[Window | None] = deque()
         self._last: Window | None = None
         self._skipped = False
+
+    def keep(self, seconds: int) -> int:
+        self.ring.seconds = seconds
+        return seconds
+
+    def recent(self, seconds: int | None = None) -> Floats:
+        return self.ring.recent(seconds if time.monotonic() - self.heard_at < SILENT_S else 0)
 
     def seconds(self, blocks: Sequence[Block], now: float) -> Iterator[tuple[Second, float]]:
         """Each second that these blocks complete, with the age of its newest sample."""
@@ -99,7 +125,8 @@ class Intake:
         self.inlets = inlets
         self._stepped_at: float | None = None
 
-    def steps(self, polled: Sequence[Sequence[Block]], now: float) -> Iterator[Step]:
+    def steps(self, polled: Sequence[Sequence[Block]], now: float, are_coming: bool = False) -> Iterator[Step]:
+        """`are_coming`: a device's samples are being held back, so their absence is no news."""
         if self._stepped_at is None:
             self._stepped_at = now + SILENT_S  # time for devices to open
         alive = [inlet for inlet in self.inlets if polled[inlet.source] or now - inlet.heard_at < SILENT_S]
@@ -116,6 +143,6 @@ class Intake:
                 self._stepped_at = now
                 windows = [i.lead(second.window, now) if i is leader else i.take(now) for i in self.inlets]
                 yield Step(windows, 1.0 if fragment else second.length_s, age_s, self.inlets[0].sample)
-        elif not leader and now - self._stepped_at >= 1:
+        elif not (leader or are_coming) and now - self._stepped_at >= 1:
             self._stepped_at = self._stepped_at + 1 if now - self._stepped_at < 2 else now
             yield Step([inlet.take(now) for inlet in self.inlets], 1.0, 0.0, self.inlets[0].sample)

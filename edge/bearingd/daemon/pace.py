@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bearingd.config.sources import SourceConfig
+from bearingd.config.sources import FileSource, SourceConfig
 from bearingd.daemon.intake import Inlet
 from bearingd.samples import Block
 
@@ -18,7 +18,10 @@ HURRY_S = 1.5  # how long devices are then polled faster: until another second h
 class Pace:
     def __init__(self, sources: Sequence[SourceConfig], first_inlet: Inlet | None) -> None:
         """The loop wakes as each second of `first_inlet` completes; other devices' seconds wait for the next poll."""
-        self._bytes_per_s = [source.rate * len(source.channels) * VALUE_BYTES for source in sources]
+        self._bytes_per_s = [
+            0 if isinstance(source, FileSource) else source.rate * len(source.channels) * VALUE_BYTES
+            for source in sources
+        ]
         self.poll_s = _poll_s(self._bytes_per_s)  # how long the devices may go unread
         self._received_bytes = [0] * len(sources)
         self._rates_hz = [source.rate for source in sources]

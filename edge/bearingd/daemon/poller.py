@@ -8,40 +8,31 @@ import math
 import time
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from bearingd.config.sources import SourceConfig
-from bearingd.daemon.intake import SILENT_S, Inlet
+from bearingd.config.sources import SILENT_S, SourceConfig
+from bearingd.daemon.intake import Inlet, Reading
 from bearingd.daemon.pace import Pace
 from bearingd.daemon.runner import AssetRunner
-from bearingd.samples import Block
 from bearingd.sources import Link
 
-SILENCE_CHECK_S = 0.25  # how often a silent device's assets are looked at
+SILENCE_CHECK_S = 0.25  # how often the assets of a device that is silent, or between snapshots, are looked at
 WAITING_AN_ASSET = 12  # readings, of about a second each; past that, reading stops until the assets catch up
-
-
-class Reading(NamedTuple):
-    """What the devices gave in one turn of the loop."""
-
-    blocks: Sequence[Sequence[Block]]  # by source
-    at: float  # monotonic
-    wall_s: float
 
 
 class Poller:
     def __init__(self, sources: Sequence[SourceConfig], links: Sequence[Link], runners: Sequence[AssetRunner]) -> None:
         self.runners = runners
         self._links = links
-        self._pace = Pace(sources, runners[0].intake.inlets[0])
-        self._rates = [round(source.rate) for source in sources]
+        self._pace = Pace(sources, next((inlet for runner in runners for inlet in runner.intake.inlets), None))
+        self._rates = [0 if source.interval_seconds else round(source.rate) for source in sources]  # of streams
         self._wanted = list(self._rates)  # samples until an asset's second is complete
         self._inlets: list[list[Inlet]] = [[] for _ in sources]
         self._readers: list[list[AssetRunner]] = [[] for _ in sources]
         for runner in runners:
             for inlet in runner.intake.inlets:
                 self._inlets[inlet.source].append(inlet)
-                self._readers[inlet.source].append(runner)
+            for source in runner.sources:
+                self._readers[source].append(runner)
         self._waiting: deque[tuple[AssetRunner, Reading]] = deque()
         self._heard_at = [-math.inf] * len(sources)
         self._silence_check_at = 0.0
@@ -67,12 +58,16 @@ class Poller:
         return polled_at if self._waiting else self._pace.wake_at(polled_at)
 
     def _read(self, now: float) -> None:
-        polled = [link.poll(now, wanted) for link, wanted in zip(self._links, self._wanted, strict=True)]
+        is_busy = bool(self._waiting)
+        polled = [
+            [] if is_busy and link.can_wait else link.poll(now, wanted)
+            for link, wanted in zip(self._links, self._wanted, strict=True)
+        ]
         checking_silence = now >= self._silence_check_at
         if not checking_silence and not any(polled):
             return
         heard = [source for source, blocks in enumerate(polled) if blocks]
-        for source in heard:
+        for source in filter(self._rates.__getitem__, heard):
             self._pace.note(source, polled[source], self._links[source].received_bytes, now)
             self._heard_at[source] = now
             self._wanted[source] = self._rates[source]  # until these have been judged
@@ -85,10 +80,7 @@ class Poller:
         self._waiting.extend((runner, reading) for runner in due)
 
     def _judge(self, runner: AssetRunner, reading: Reading, clock_synced: bool) -> bool:
-        judged = False
-        for step in runner.intake.steps(reading.blocks, reading.at):
-            runner.judge(step, reading.wall_s - step.age_s, clock_synced)
-            judged = True
+        judged = runner.take(reading, clock_synced)
         for inlet in runner.intake.inlets:
             if reading.at == self._heard_at[inlet.source]:  # its newest
                 self._wanted[inlet.source] = min(each.ring.samples_to_go for each in self._inlets[inlet.source])

@@ -1,14 +1,22 @@
 """Decides when an asset's waveforms are saved."""
 
+import math
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 from bearingd.bearings import Bearing
-from bearingd.daemon.intake import RING_S, SILENT_S, Inlet
+from bearingd.config import AssetConfig, Config
+from bearingd.daemon.intake import RING_S, Recent
 from bearingd.messages import Health, unix_time
 from bearingd.samples import Feed
 from bearingd.storage.captures import Capture, CaptureWriter, last_capture_s
+
+TURNS = 60  # of the shaft, which the classifier needs to name a defect
+LONGEST_S = 120  # as many at 30 rpm, below which none is named
+LARGEST_BYTES = 32e6  # of an asset's samples, which are all held in memory
+QUOTA_SHARE = 0.05  # that one capture may grow to
+VALUE_BYTES = 4
+SAME_SPEED = 0.05
 
 
 class Recorder:
@@ -16,18 +24,24 @@ class Recorder:
 
     def __init__(
         self,
-        asset: str,
-        devices: Sequence[tuple[Feed, Inlet]],
+        asset: AssetConfig,
+        bearings: tuple[Bearing, ...],
+        devices: Sequence[tuple[Feed, Recent]],
         writer: CaptureWriter,
-        state_dir: Path,
-        every_s: float,
-        bearings: tuple[Bearing, ...] = (),
+        config: Config,
     ) -> None:
+        self._asset = asset
+        self._bearings = bearings
         self._devices = devices
         self._writer = writer
-        self._every_s = every_s
-        self._bearings = bearings
-        last_s = last_capture_s(state_dir, asset)
+        self._every_s = every_s = config.storage.capture_every_hours * 3600
+        most_bytes = min(LARGEST_BYTES, QUOTA_SHARE * config.storage.capture_mb * 1e6)
+        bytes_per_s = sum(VALUE_BYTES * len(feed.channels) * feed.rate_hz for feed, _ in devices)
+        self._longest_s = min(int(most_bytes / bytes_per_s), LONGEST_S)
+        self._rpm = 0.0
+        self._length_s = 0
+        self._fit_length(asset.nominal_rpm or math.inf)
+        last_s = last_capture_s(config.state_dir, asset.name)
         # From the last capture's date, so that a gateway that is switched off every night still keeps to its schedule.
         self._scheduled_in_s = every_s if last_s is None else min(last_s + every_s - time.time(), every_s)
         self._after_in_s: dict[str, float] = {}  # by severity: until the ring holds only what followed the finding
@@ -40,6 +54,8 @@ class Recorder:
         self._health = health
         self._running_s = self._running_s + elapsed_s if health.status == "running" else 0.0
         self._scheduled_in_s -= elapsed_s
+        if health.status == "running":
+            self._fit_length(health.rpm)
         for severity in list(self._after_in_s):
             self._after_in_s[severity] -= elapsed_s
             if self._after_in_s[severity] <= 0 and self.save(severity, "after"):
@@ -47,10 +63,10 @@ class Recorder:
         raised = previous and _newly_raised(previous, health)
         if raised and raised not in self._after_in_s:  # findings seconds apart share one pair of captures
             self.save(raised, "before")
-            self._after_in_s[raised] = RING_S
+            self._after_in_s[raised] = self._length_s
         if previous and previous.hi is None and health.hi is not None:
             self._commissioning_due = True
-        if self._running_s < RING_S:
+        if self._running_s < self._length_s:
             return  # a spectrum to compare others with must not hold a start or a standstill
         if self._commissioning_due and self.save("commissioning"):
             self._commissioning_due = False
@@ -64,7 +80,7 @@ class Recorder:
             return False
         saved = False
         for feed, inlet in self._devices:
-            if time.monotonic() - inlet.heard_at < SILENT_S and (samples := inlet.ring.recent()).size:
+            if (samples := inlet.recent()).size:
                 capture = Capture(
                     asset=health.asset,
                     time_s=unix_time(health.time),
@@ -77,10 +93,18 @@ class Recorder:
                     phase=phase,
                     rpm_source=health.rpm_source,
                     bearings=self._bearings,
+                    nominal_rpm=self._asset.nominal_rpm,
+                    rpm_range=self._asset.rpm_range,
                 )
                 self._writer.save(capture)
                 saved = True
         return saved
+
+    def _fit_length(self, rpm: float | None) -> None:
+        if rpm and not math.isclose(rpm, self._rpm, rel_tol=SAME_SPEED):
+            self._rpm = rpm
+            seconds = max(min(math.ceil(TURNS * 60 / rpm), self._longest_s), RING_S)
+            self._length_s = max(inlet.keep(seconds) for _, inlet in self._devices)
 
 
 def _newly_raised(previous: Health, health: Health) -> str | None:

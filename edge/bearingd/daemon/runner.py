@@ -11,14 +11,15 @@ from msgspec.structs import replace
 
 from bearingd.config import Config
 from bearingd.daemon.assembly import MonitorSetup
-from bearingd.daemon.intake import SILENT_S, Inlet, Intake, Step
+from bearingd.daemon.intake import RING_S, Inlet, Intake, Reading, Recent, Step
 from bearingd.daemon.outputs import Outputs
 from bearingd.daemon.recorder import Recorder
 from bearingd.diagnostics import LinkState
 from bearingd.errors import ConfigError, UserError
-from bearingd.messages import SCHEMA, Change, Command, Event, Health, Stamp, iso_time
+from bearingd.messages import SCHEMA, Change, Command, Event, Health, Operating, Stamp, iso_time
 from bearingd.monitor import Monitor, StateError
 from bearingd.monitor.machine import with_strongest
+from bearingd.samples import Feed
 from bearingd.sources import Link
 from bearingd.storage import History
 from bearingd.storage.captures import CaptureWriter
@@ -57,21 +58,18 @@ class AssetRunner:
         wiring = config.wiring(setup.asset)
         self.name = setup.asset.name
         self.setup = setup
+        self.sources = list(wiring)
         self._shared = shared
         self._links = [shared.links[source] for source in wiring]
         self._wiring = (wiring, self._links, setup.feeds)
         self._monitor: Monitor = previous._monitor if previous and previous.setup is setup else self._restore_monitor()
         self.latest: Health | None = None
-        if previous and previous._wiring == self._wiring:
-            self.intake: Intake = previous.intake
-            self.latest = previous.latest
+        if previous and previous._wiring != self._wiring:
+            self._connect(None)
         else:
-            self.intake = Intake([Inlet(i, columns, config.sources[i].rate) for i, columns in wiring.items()])
-        self._devices = list(zip(setup.feeds, self.intake.inlets, strict=True))
-        capture_every_s = config.storage.capture_every_hours * 3600
-        self._recorder = Recorder(
-            self.name, self._devices, shared.captures, config.state_dir, capture_every_s, setup.bearings
-        )
+            self._connect(previous)
+            self.latest = previous.latest if previous else None
+        self._recorder = Recorder(setup.asset, setup.bearings, self._devices, shared.captures, config)
         self._in_trouble: set[str] = previous._in_trouble if previous else self._last_in_trouble()  # devices, by name
         self._seq = shared.store.last_seq(self.name)
         self._obeyed = deque((id_ for owner, id_ in shared.store.commands if owner == self.name), COMMANDS_KEPT)
@@ -82,21 +80,29 @@ class AssetRunner:
         machine = self.setup.asset.machine
         self._neighbours = [r for r in runners if machine and r.setup.asset.machine == machine and r is not self]
 
-    def judge(self, step: Step, time_s: float, clock_synced: bool) -> None:
-        store, outputs = self._shared.store, self._shared.outputs
+    def take(self, reading: Reading, clock_synced: bool) -> bool:
+        """Returns whether there is anything new for the store."""
+        judged = False
+        are_coming = any(link.is_measuring for link in self._links)
+        for step in self.intake.steps(reading.blocks, reading.at, are_coming):
+            self.judge(step, reading.wall_s - step.age_s, clock_synced)
+            judged = True
+        return judged
+
+    def judge(self, step: Step, time_s: float, clock_synced: bool, operating: Operating | None = None) -> None:
+        """`operating` takes the place of the plant's present signals."""
+        store = self._shared.store
         states = [link.state() for link in self._links]
         when = iso_time(time_s)
         lost = sum(state.lost_samples for state in states)
         stamp = Stamp(store.epoch, self._seq + 1, when, step.sample, lost, clock_synced)
         garbled = [state.status in ("garbled", "mismatch") for state in states]
-        operating = outputs.signals.operating(self.name)
+        operating = operating or self._shared.outputs.signals.operating(self.name)
         health, changes = self._monitor.step(stamp, step.windows, step.elapsed_s, operating, garbled)
         self.latest = health = self._in_context(health, states)
-        messages: list[Health | Event] = [*self._events([*self._device_changes(states), *changes], when)]
-        if outputs.uplink.wanted(health):
-            self._seq += 1
-            messages.insert(0, health)
-        store.submit(self.name, messages, self._monitor.changed_parts(), (health, step.elapsed_s))
+        messages = self._numbered(health, [*self._device_changes(states), *changes])
+        parts = self._monitor.changed_parts() | self._beside(health, step)
+        store.submit(self.name, messages, parts, (health, step.elapsed_s))
         self._recorder.note(health, step.elapsed_s)
 
     def obey(self, command: Command) -> str:
@@ -130,14 +136,32 @@ class AssetRunner:
         waveforms = {
             channel: (feed.rate_hz, samples)
             for feed, inlet in self._devices
-            if time.monotonic() - inlet.heard_at < SILENT_S
-            for channel, samples in zip(feed.channels, inlet.ring.recent(), strict=True)
+            for channel, samples in zip(feed.channels, inlet.recent(RING_S), strict=True)
             if samples.size
         }
-        return Inspection(self.latest, self._monitor.outlook(), waveforms, self._device_names())
+        label = ", ".join(filter(None, (self.setup.asset.tag, self.setup.asset.description)))
+        return Inspection(self.latest, self._monitor.outlook(), waveforms, self._device_names(), label)
 
     def save(self) -> None:
         self._shared.store.submit(self.name, parts=self._monitor.all_parts())
+
+    def _connect(self, previous: "AssetRunner | None") -> None:
+        config = self._shared.config
+        inlets = (Inlet(i, columns, config.sources[i].rate) for i, columns in self._wiring[0].items())
+        self.intake: Intake = previous.intake if previous else Intake(list(inlets))
+        self._devices: Sequence[tuple[Feed, Recent]] = list(zip(self.setup.feeds, self.intake.inlets, strict=True))
+
+    def _beside(self, health: Health, step: Step) -> dict[str, bytes]:
+        """Parts to be saved with a step's message, beside the monitor's."""
+        return {}
+
+    def _numbered(self, health: Health, changes: Sequence[Change]) -> list[Health | Event]:
+        """The events, after the message if that is to be published."""
+        events = self._events(changes, health.time)
+        if not self._shared.outputs.uplink.wanted(health):
+            return [*events]
+        self._seq += 1
+        return [health, *events]
 
     def _restore_monitor(self) -> Monitor:
         try:
@@ -203,4 +227,6 @@ class AssetRunner:
             before=change.before,
             after=change.after,
             reason=change.reason,
+            tag=self.setup.asset.tag,
+            description=self.setup.asset.description,
         )

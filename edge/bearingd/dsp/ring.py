@@ -1,7 +1,8 @@
-"""Blocks of any size in, one window a second out, through a preallocated ring."""
+"""Blocks of any size in, one window a second out, through a ring of buffers that are used again."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -35,9 +36,9 @@ class Ring:
     def __init__(self, columns: Sequence[int], rate_hz: float, seconds: int = 1) -> None:
         self._columns = np.array(columns, np.int64)
         self._size = round(rate_hz)
-        self._slots = np.empty((seconds + 1, len(columns), self._size), np.float32)
-        self._slot = 0
-        self._kept: deque[Window | None] = deque(maxlen=seconds)
+        self.seconds = seconds  # that `recent` reaches back; it may be changed at any time
+        self._slot: Floats = np.empty((len(columns), self._size), np.float32)
+        self._kept: deque[tuple[Floats, Window | None]] = deque()  # each second's buffer, and its window
         self._origin: int | None = None  # the counter at which this second began
         self._run = self._longest = (0, 0)  # unbroken stretches of this second, as offsets
         self._unbroken = False  # whether the last window reached the start of this second
@@ -56,7 +57,7 @@ class Ring:
             offset = first - self._origin
             if offset < self._size:
                 part = samples[: self._size - offset]
-                _deinterleave(part, self._columns, self._slots[self._slot], offset)
+                _deinterleave(part, self._columns, self._slot, offset)
                 self._run = (self._run[0] if offset == self._run[1] else offset, offset + len(part))
                 if self._run[1] - self._run[0] > self._longest[1] - self._longest[0]:
                     self._longest = self._run
@@ -77,24 +78,27 @@ class Ring:
         self._origin = None
         self._unbroken = False
 
-    def recent(self) -> Floats:
+    def recent(self, seconds: int | None = None) -> Floats:
         """A copy of the newest unbroken stretch of whole windows, as (channels, samples)."""
         parts: list[Floats] = []
-        for window in reversed(self._kept):
+        for _, window in islice(reversed(self._kept), seconds):
             if window:
                 parts.append(window.samples)
             if parts and not (window and window.follows):
                 break
-        return np.concatenate(parts[::-1], axis=1) if parts else self._slots[0, :, :0]
+        return np.concatenate(parts[::-1], axis=1) if parts else self._slot[:, :0]
 
     def _close(self, end_sample: int, length: int) -> Second:
         start, end = self._longest
         window = None
         if end - start >= SHORTEST_WINDOW_S * self._size:
-            samples = np.ascontiguousarray(self._slots[self._slot, :, start:end])
+            samples = np.ascontiguousarray(self._slot[:, start:end])
             window = Window(samples, self._unbroken and start == 0)
         self._unbroken = window is not None and end == self._size
-        self._kept.append(window)
-        self._slot = (self._slot + 1) % len(self._slots)
+        self._kept.append((self._slot, window))
+        if len(self._kept) <= self.seconds:
+            self._slot = np.empty_like(self._slot)
+        while len(self._kept) > self.seconds:
+            self._slot = self._kept.popleft()[0]
         self._run = self._longest = (0, 0)
         return Second(end_sample, length / self._size, window)

@@ -13,7 +13,7 @@ from bearingd.config.base import Positive
 from bearingd.config.machine import Count, MachineConfig, Millimetres, ShaftConfig
 from bearingd.config.modbus import LAST_SLOT
 from bearingd.config.signals import SignalConfig
-from bearingd.config.sources import SerialSource, SourceConfig
+from bearingd.config.sources import Interval, SerialSource, SourceConfig
 from bearingd.recordings import units
 
 Scope = Literal["row", "machine", "shaft", "asset", "source"]
@@ -69,6 +69,7 @@ _NAMED = {
     "source": Column("source", "type", Literal[tuple(SOURCES)]),
     "device_inputs": Column("source", "device_inputs", Annotated[int, Meta(ge=1, le=8)]),
     "rate": Column("source", "rate", Positive, units.RATES_HZ, 1000),
+    "interval": Column("source", "interval_seconds", Interval, units.DURATIONS_S),
     "baud": _column("source", SerialSource, "baud", {}, 1000),
     **{key: _column("source", SerialSource, key) for key in ("format", "sync", "encoding", "rtscts")},
 }

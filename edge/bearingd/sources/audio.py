@@ -1,23 +1,16 @@
 """USB accelerometers and IEPE interfaces that appear as sound cards."""
 
 import importlib.metadata
-import re
 import threading
 
 import numpy as np
 
 from bearingd.config.sources import AudioSource
 from bearingd.errors import needs_extra
+from bearingd.recordings.digiducer import find_calibration
 from bearingd.samples import Block
 from bearingd.sources.base import BATCH_S, Source, SourceError, StreamStats
 from bearingd.sources.capture import CaptureProcess
-
-# Digiducer's devices carry their calibration in their name: model, format digit, serial, then a number for each input.
-CALIBRATED_NAME = re.compile(
-    r"\b(?:333D|485B|633A|SDC0)\w\w (?:1\d{6}(?P<g>\d{10})|(?P<format>[23])\d{6}(?P<volts>\d{14}))"
-)
-G_AT_UNIT_CALIBRATION = 855400.0  # 2**23 counts over 9.80665 m/s2
-VOLTS_AT_UNIT_CALIBRATION = {"2": 2.0**23, "3": 2.0**23 / 20}  # by format digit; 3 is calibrated at 50 mV
 
 _starting = threading.Lock()  # a card that one capture is trying looks busy to another
 
@@ -26,16 +19,13 @@ def full_scales(config: AudioSource, name: str) -> tuple[float, ...]:
     """Each channel's g at a sample of 1.0."""
     if config.full_scale_g or config.full_scale_v:
         return config.gains
-    found = CALIBRATED_NAME.search(name)
+    found = find_calibration(name)
     if not found or max(config.columns) > 1:
         raise SourceError(f"{name} carries no calibration: set full_scale_g, or full_scale_v and sensitivity_mv_per_g")
-    if bool(found["volts"]) != bool(config.sensitivity_mv_per_g):
-        advice = "gives volts: set" if found["volts"] else "is calibrated in g: remove"
+    if (found.unit == "V") != bool(config.sensitivity_mv_per_g):
+        advice = "gives volts: set" if found.unit == "V" else "is calibrated in g: remove"
         raise SourceError(f"{name} {advice} sensitivity_mv_per_g")
-    digits = found["volts"] or found["g"]
-    calibrations = int(digits[: len(digits) // 2]), int(digits[len(digits) // 2 :])
-    unit = VOLTS_AT_UNIT_CALIBRATION[found["format"]] if found["volts"] else G_AT_UNIT_CALIBRATION
-    return tuple(unit / calibrations[column] * gain for column, gain in zip(config.columns, config.gains, strict=True))
+    return tuple(found.full_scales[column] * gain for column, gain in zip(config.columns, config.gains, strict=True))
 
 
 class SoundCard(Source):

@@ -13,9 +13,11 @@ DRIVERS = {
     "mcc172": "bearingd.sources.mcc172:Mcc172",
     "audio": "bearingd.sources.audio:SoundCard",
     "replay": "bearingd.sources.replay:Replay",
+    "folder": "bearingd.sources.folder:Folder",
 }
 
 BATCH_S = 0.05  # what a thread or process hands over at once: waking costs more than the arithmetic
+FAST_FROM = 9.0  # up to eight channels that are read as one
 
 
 class SourceError(Exception):
@@ -52,9 +54,16 @@ class Source(Protocol):
 
     stats: StreamStats
     blocking: bool = False  # whether `read` may block; if so, it too runs on the link's thread
+    can_wait: bool = False  # whether it loses nothing by not being read; if so, it is read no faster than it is judged
+    fast_from: float = 0.0  # times its rate, from which it is a recording played fast; 0 if its rate is beyond doubt
+    states_rate: bool = False  # in its stream, where that has been compared with the config
     reopen_if_silent: bool = True
     silent_advice: str = "no samples arrive: is the device powered and connected?"
     garbled_advice: str = "bytes arrive but no samples"
+
+    def resume(self, time_s: float) -> None:
+        """Before `open`: a reader has had all up to this time."""
+        return
 
     def open(self) -> None: ...
 
@@ -63,6 +72,10 @@ class Source(Protocol):
 
         It may give nothing until about `wanted` samples have gathered.
         """
+
+    def reset(self) -> None:
+        """The next byte has nothing to do with the last."""
+        return
 
     def close(self) -> None:
         """Also called after an `open` that failed part-way."""

@@ -6,16 +6,17 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from bearingd.config.sources import SourceConfig
+from bearingd.config.sources import FolderSource, SourceConfig
 from bearingd.diagnostics import LinkState, LinkStatus
 from bearingd.errors import UserError
 from bearingd.samples import Block
-from bearingd.sources.base import SourceError, make_source
-from bearingd.sources.counter import Counter
+from bearingd.sources.base import BATCH_S, SourceError, make_source
+from bearingd.sources.bursts import Bursts
+from bearingd.sources.counter import PAUSE_S, Counter
+from bearingd.sources.rate import RateGate
 
 REVIEW_S = 0.9  # between updates of the status: a little under the second for which samples may be held
 HOLD_SLACK_S = 0.02  # held samples are given up this long after they were due
-SILENT_S = 2.0  # twice the longest frame that makes sense for a monitor that reports every second
 TAIL_S = 0.1  # bytes this soon after the last samples are a frame cut short, not garbage
 HUNG_S = 10.0  # pyserial gives a TCP connection 5 s; nothing else should take longer to open
 RETRY_S = (0.25, 5.0)  # between failed opens, doubling; a replugged sensor is back within the last
@@ -23,6 +24,7 @@ REOPEN_S = (5.0, 60.0)  # before reopening a port that gives nothing, doubling: 
 STEADY_S = 10.0  # streaming for this long ends the back-off
 MOST_RESTARTS = 8  # in a second; more leaves no stretch long enough to judge
 QUEUED_READS = 200  # 10 s from a blocking source; older ones drop out, and show as a gap
+READ_AHEAD = 4  # from one that can wait
 NOTE_S = 15.0  # how long a reboot or heavy loss is mentioned: long enough to reach one diagnostics message
 HEAVY_LOSS = 0.05  # of a second's samples; scattered, this much leaves little that is long enough to judge
 
@@ -37,10 +39,17 @@ class Link:
     The thread sets `_open` once the device is open, and closes it only after the loop has set `_released`.
     """
 
-    def __init__(self, config: SourceConfig) -> None:
+    def __init__(self, config: SourceConfig, for_judging: bool = False) -> None:
+        """`for_judging`: it gives no samples whose rate is in doubt."""
         self._config = config
         self._source = make_source(config)
+        if config.interval_seconds and not isinstance(config, FolderSource):
+            self._source = Bursts(self._source, config.rate, config.interval_seconds)
+        self.can_wait = self._source.can_wait
+        self.resume = self._source.resume
         self._counter = Counter(config.rate)
+        holds = for_judging and not self._source.states_rate
+        self._gate = RateGate(config.rate, self._source.fast_from, holds) if self._source.fast_from else None
         self._thread = threading.Thread(target=self._supervise, name=f"link {config.label}", daemon=True)
         self._released = threading.Event()
         self._closed = threading.Event()
@@ -73,6 +82,11 @@ class Link:
     def is_open(self) -> bool:
         return self._open
 
+    @property
+    def is_measuring(self) -> bool:
+        """Whether samples have come, and wait until their rate is known."""
+        return self._gate is not None and self._gate.is_holding
+
     def start(self) -> None:
         self._thread.start()
 
@@ -101,7 +115,7 @@ class Link:
                 self._since = now
                 self._counter.rejoin()
             due_at = self._counter.heard_at + min(wanted / self._config.rate, 1) + HOLD_SLACK_S
-            holding = wanted > 0 and now < due_at
+            holding = wanted > 0 and now < due_at and not self.is_measuring
             try:
                 for block in self._read(wanted if holding else 0):
                     blocks.append(self._counter.follow(block, now))
@@ -111,6 +125,8 @@ class Link:
                 self._failure = _cause(error)
                 self._review_at = now
                 self._release(now)
+            if self._gate:
+                blocks = self._gate.admit(blocks, not self._reading or now - self._counter.heard_at > PAUSE_S)
             has_resumed = blocks and self._reading and self._status != "streaming"
             if has_resumed and self._problem != JUMPING:
                 self._status, self._problem = "streaming", None
@@ -161,13 +177,17 @@ class Link:
                 self._status, self._problem = "failed", self._failure or "the device hangs: replug or power-cycle it"
         elif counter.restarts - self._seen_restarts > MOST_RESTARTS:
             self._status, self._problem = "garbled", JUMPING
-        elif quiet_s >= SILENT_S:
+        elif quiet_s >= self._config.silent_s:
             self._status, self._problem = self._why_quiet(now)
             if quiet_s >= self._reopen_s and self._source.reopen_if_silent:
                 self._reopen_s = min(2 * self._reopen_s, REOPEN_S[1])
                 self._release(now)
         elif counter.heard_at >= self._since:
             self._status, self._problem = "streaming", self._remark(now)
+            if self._gate:
+                self._gate.measure(list(counter.marks))
+                if self._gate.problem:
+                    self._status, self._problem = "mismatch", self._gate.problem
             stats.clear_mismatch()
             if waited_s >= STEADY_S:
                 self._retry_s = RETRY_S[0]
@@ -178,7 +198,7 @@ class Link:
 
     def _why_quiet(self, now: float) -> tuple[LinkStatus, str]:
         stats = self._source.stats
-        if now - self._garbage_at >= SILENT_S:
+        if now - self._garbage_at >= self._config.silent_s:
             stats.clear_mismatch()
             return "silent", self._source.silent_advice
         return ("mismatch", stats.mismatch) if stats.mismatch else ("garbled", self._source.garbled_advice)
@@ -221,7 +241,9 @@ class Link:
         self._open = True
         try:
             while self._source.blocking and not self._released.is_set():
-                if blocks := self._source.read():
+                if self.can_wait and len(self._queue) >= READ_AHEAD:
+                    self._released.wait(BATCH_S)
+                elif blocks := self._source.read():
                     self._queue.append(blocks)
         except Exception as error:  # as text: its traceback would keep the driver's handles alive past `close`
             self._queue.append(_cause(error))

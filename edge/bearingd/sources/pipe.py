@@ -7,7 +7,7 @@ from io import FileIO
 
 from bearingd.config.sources import ByteOrder, Encoding, PipeSource, value_bytes
 from bearingd.samples import Block
-from bearingd.sources.base import Source, SourceError, StreamStats
+from bearingd.sources.base import FAST_FROM, Source, SourceError, StreamStats
 from bearingd.sources.causes import why_not_open
 from bearingd.sources.decoder import Decoder, as_pipe, to_samples
 
@@ -41,6 +41,7 @@ class BareDecoder(Decoder):
 class Pipe(Source):
     """A named pipe stays open while its writers come and go: closing it would kill one that has merely paused."""
 
+    fast_from = FAST_FROM
     reopen_if_silent = False
 
     def __init__(self, config: PipeSource) -> None:
@@ -77,6 +78,9 @@ class Pipe(Source):
         if not os.fstat(self._file.fileno()).st_nlink:
             raise SourceError(f"{self._path} was removed")
         return []
+
+    def reset(self) -> None:
+        self._decoder.reset()
 
     def close(self) -> None:
         if self._file is not None:

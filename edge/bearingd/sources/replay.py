@@ -1,23 +1,47 @@
 """A recording, played in real time as if it were a device."""
 
+import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from bearingd.config.sources import ReplaySource
+from bearingd.config.sources import FileSource, ReplaySource
 from bearingd.errors import UserError
 from bearingd.recordings import ReadOptions, Recording, open_recording
+from bearingd.recordings.clock import RATE_TOLERANCE
 from bearingd.samples import Block, Floats
-from bearingd.sources.base import BATCH_S, Source, SourceError, StreamStats
+from bearingd.sources.base import BATCH_S, Source, StreamStats
 
 LONGEST_LAG_S = 2.0  # after a longer stall the recording goes on from where it was, instead of racing to catch up
+TIME_UNITS = (1, 1e3, 1e6, 1e9)  # in a second: a column of times may not say which it is in
 
 
 def end_to_end(path: Path, options: ReadOptions) -> Recording:
     """Opens a recording whose snapshots, if it has any, are to be played with no time between them."""
     return open_recording(path, replace(options, interval_s=1.0))
+
+
+def open_for(config: FileSource, path: Path) -> Recording:
+    """Raises UserError, also if the file does not have the config's channels and rate."""
+    options = ReadOptions(
+        rate_hz=config.rate,
+        interval_s=config.interval_seconds or 1.0,
+        channels=config.columns,
+        unit=config.unit,
+        sensitivity_mv_per_g=config.sensitivity_mv_per_g,
+        g_per_count=config.g_per_count,
+    )
+    recording = open_recording(path, options)
+    own_hz = recording.own_rate_hz or config.rate
+    has_rate = any(math.isclose(own_hz * unit, config.rate, rel_tol=RATE_TOLERANCE) for unit in TIME_UNITS)
+    if len(recording.channels) != len(config.channels) or not has_rate:
+        raise UserError(
+            f"{path} has {len(recording.channels)} channels at {own_hz:g} Hz, "
+            f"but the config has {len(config.channels)} at {config.rate:g} Hz"
+        )
+    return recording
 
 
 def batches(recording: Recording, size: int, loop: bool) -> Iterator[Floats]:
@@ -45,21 +69,7 @@ class Replay(Source):
 
     def open(self) -> None:
         config = self._config
-        options = ReadOptions(
-            channels=config.columns,
-            unit=config.unit,
-            sensitivity_mv_per_g=config.sensitivity_mv_per_g,
-            g_per_count=config.g_per_count,
-        )
-        try:
-            recording = end_to_end(config.file, options)
-        except UserError:  # perhaps only because the file does not state its rate
-            recording = end_to_end(config.file, replace(options, rate_hz=config.rate))
-        if len(recording.channels) != len(config.channels) or abs(recording.rate_hz / config.rate - 1) > 0.001:
-            raise SourceError(
-                f"{config.file} has {len(recording.channels)} channels at {recording.rate_hz:g} Hz, "
-                f"but the config has {len(config.channels)} at {config.rate:g} Hz"
-            )
+        recording = open_for(config, config.file)
         self._batches = batches(recording, round(BATCH_S * config.rate), config.loop)
         self._due = time.monotonic()
 

@@ -8,7 +8,7 @@ import serial
 
 from bearingd.config.sources import SerialSource
 from bearingd.samples import Block
-from bearingd.sources.base import Source, SourceError, StreamStats
+from bearingd.sources.base import FAST_FROM, Source, SourceError, StreamStats
 from bearingd.sources.causes import why_not_open
 from bearingd.sources.decoder import Decoder, Readable
 from bearingd.sources.frame import FrameDecoder
@@ -20,6 +20,7 @@ from bearingd.sources.text import TextDecoder
 UNITS = {"frame": "frames", "packet": "clean packets", "text": "clean lines"}
 VALUE_BYTES = {"frame": 3, "packet": 4, "text": 7}  # on the high side, for how fast a tty fills
 CONTROL_CHARACTERS = 6  # their place in the list that tcgetattr gives
+FRAMES_FAST_FROM = 1.5  # a frame states its rate and channels, so only its clock can be wrong
 SILENT = "the port is open but no bytes arrive"
 
 
@@ -36,6 +37,8 @@ class SerialPort(Source):
         self.stats = StreamStats()
         self._config = config
         self._decoder = make_decoder(config, self.stats)
+        self.states_rate = config.format == "frame"
+        self.fast_from = FRAMES_FAST_FROM if self.states_rate else FAST_FROM
         self._opened = ExitStack()
         self._stream: Readable | None = None
         if is_throttled(config):
@@ -81,6 +84,9 @@ class SerialPort(Source):
             return self._decoder.drain(self._stream, wanted)
         except (OSError, EOFError) as error:
             raise SourceError("the port hung up: unplugged, or its server closed the connection?") from error
+
+    def reset(self) -> None:
+        self._decoder.reset()
 
     def close(self) -> None:
         self._stream = None

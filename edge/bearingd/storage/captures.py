@@ -23,11 +23,12 @@ from bearingd.bearings import Bearing
 from bearingd.messages import Change
 from bearingd.samples import Floats
 
-FORMAT = 2
+FORMAT = 3
 FOLDER = "captures"
 KEEP_FREE_BYTES = 200_000_000  # captures never take the room that state and the outbox need
 GIVEN_UP_IN_TURN = ("schedule", "command", "warning", "alarm", "commissioning")  # when over quota, oldest first
 QUEUE_LENGTH = 32
+QUEUED_BYTES = 64e6
 HEADER_BYTES = 8192  # more than a file holds beside its samples
 DAMAGED = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)  # what reading a broken file raises
 
@@ -46,6 +47,8 @@ class Capture(NamedTuple):
     phase: str = ""  # "before" or "after" its warning or alarm
     rpm_source: str | None = None
     bearings: tuple[Bearing, ...] = ()
+    nominal_rpm: float | None = None  # the nameplate's, since `rpm` may have been misjudged
+    rpm_range: tuple[float, float] | None = None
 
 
 class CaptureInfo(NamedTuple):
@@ -116,10 +119,14 @@ def write_capture(state_dir: Path, capture: Capture, quota_bytes: float) -> Path
 def _arrays(capture: Capture) -> dict[str, Any]:
     """Numbers and text alone, so that the file opens without unpickling."""
     known = [(bearing.name or "", astuple(bearing.orders)) for bearing in capture.bearings if bearing.orders]
+    estimated = [bearing.name for bearing in capture.bearings if bearing.is_known and not bearing.orders]
     return capture._asdict() | {
         "format": FORMAT,
         "samples": np.ascontiguousarray(capture.samples.T),
         "rpm": capture.rpm or 0.0,
+        "nominal_rpm": capture.nominal_rpm or 0.0,
+        "rpm_range": np.array(capture.rpm_range or (), float),
+        "designations": np.array(estimated, str),
         "rpm_source": capture.rpm_source or "",
         "bearings": np.array([name for name, _ in known], str),
         "orders": np.array([orders for _, orders in known], float).reshape(-1, 4),
@@ -151,14 +158,16 @@ class CaptureWriter:
         self._quota_bytes = quota_mb * 1e6
         self._on_change = on_change
         self._queue: queue.Queue[Capture | None] = queue.Queue(QUEUE_LENGTH)
+        self._given_bytes = self._done_bytes = 0  # each is written by one thread
         self._thread = threading.Thread(target=self._work, name="captures", daemon=True)
         self._thread.start()
 
     def has_room(self, captures: int) -> bool:
-        return self._queue.qsize() + captures < QUEUE_LENGTH
+        return self._queue.qsize() + captures < QUEUE_LENGTH and self._given_bytes - self._done_bytes < QUEUED_BYTES
 
     def save(self, capture: Capture) -> None:
         """Only after `has_room`."""
+        self._given_bytes += capture.samples.nbytes
         self._queue.put_nowait(capture)
 
     def close(self, seconds: float) -> None:
@@ -174,3 +183,4 @@ class CaptureWriter:
                 log.warning("waveform not saved", asset=capture.asset, reason=capture.reason, problem=str(error))
                 if capture.reason == "command":  # the operator has been told that it was done
                     self._on_change(capture.asset, Change("command", None, "refused", f"capture not saved: {error}"))
+            self._done_bytes += capture.samples.nbytes
