@@ -19,9 +19,11 @@ SHARED = {
     "codes",
     "tables",
     "config",
+    "designations",
     "diagnostics",
     "errors",
     "messages",
+    "ports",
     "samples",
     "__version__",
 }
@@ -36,7 +38,8 @@ MAY_IMPORT = {
     "signals": set(),
     "mqtt": {"signals", "storage"},
     "modbus": {"signals"},
-    "web": {"dsp", "monitor", "mqtt", "storage"},
+    "notify": set(),
+    "web": {"dsp", "monitor", "mqtt", "notify", "storage"},
 }
 
 

@@ -56,8 +56,11 @@ class Diagnostics(Struct, frozen=True, kw_only=True):
     hostname: str | None = None
     page_url: str | None = None  # of the gateway's own page, if that is on
     heartbeat_s: float | None = None  # with `by_exception`: the longest that an asset goes without a message
+    assets: int | None = None  # how many it has
+    output_problem: str | None = None  # a port that is not open, or a notification that could not be sent
 
     def problems(self) -> list[str]:
         """All that is wrong with the gateway itself, in words."""
         store = self.store_problem and f"store: {self.store_problem}"
-        return [text for text in (self.broker.problem, store, *(source.trouble for source in self.sources)) if text]
+        sources = (source.trouble for source in self.sources)
+        return [text for text in (self.broker.problem, store, self.output_problem, *sources) if text]

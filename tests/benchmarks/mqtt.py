@@ -23,7 +23,7 @@ def start(stack, backlog=0, **settings):
     site = stack.enter_context(closing(Gateway(folder / "state", broker.port, **settings)))
     site.report(backlog + 1)
     site.start()
-    clock = time.pthread_getcpuclockid(site.uplink._thread.ident)
+    clock = time.pthread_getcpuclockid(site.uplink._links[0]._thread.ident)
     return broker, site, lambda: time.clock_gettime(clock)
 
 

@@ -7,14 +7,17 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from bearingd.checks import examine
 from bearingd.checks.assets import check_asset
 from bearingd.checks.levels import judge_channel, judge_gravity, judge_together
 from bearingd.checks.settings import check_settings
 from bearingd.cli import main
 from bearingd.config import load_config
 from bearingd.sources.virtual import PtySensor
+from tests.support import wait_for
 from tests.support.broker import Mosquitto
 from tests.support.daemon import Daemon, asset, serial_source
+from tests.support.strict_broker import StrictBroker
 
 
 @pytest.fixture
@@ -113,6 +116,25 @@ def test_a_running_daemon_is_asked_and_not_disturbed(tmp_path, sensor):
     assert line(lines, "ok    broker: connected", "no TLS; anonymous")
     assert line(lines, "ok    vertical: 0.", "good")
     assert (after.lost_samples, gateway.sources[0].reopened, gateway.broker.connects) == (before.lost_samples, 0, 1)
+
+
+def test_a_broker_that_ties_the_login_to_the_client_id_passes_with_and_without_the_daemon(tmp_path):
+    def broker_line(daemon):
+        return next(result for result in examine(load_config(daemon.config), 3) if result.subject == "broker")
+
+    with Mosquitto(tmp_path) as broker, contextlib.closing(StrictBroker(broker.port, client_id="thing-7")) as cloud:
+        daemon = Daemon(tmp_path, serial_source("absent") + asset(), cloud.port, 'client_id = "thing-7"')
+        assert broker_line(daemon).grade == "ok"
+        with daemon:
+            wait_for(lambda: daemon.status()[0].broker.connected)
+            assert (broker_line(daemon).grade, daemon.status()[0].broker.connects) == ("warn", 1)
+
+
+def test_a_broker_that_allows_no_retained_message_fails_with_the_permission_to_add(tmp_path):
+    with Mosquitto(tmp_path) as broker, contextlib.closing(StrictBroker(broker.port, retain=False)) as cloud:
+        config = load_config(Daemon(tmp_path, serial_source("absent") + asset(), cloud.port).config)
+        found = next(result for result in examine(config, 3) if result.subject == "broker")
+    assert (found.grade, "iot:RetainPublish" in found.text) == ("FAIL", True)
 
 
 def warnings(tmp_path, keys, rate=25600):

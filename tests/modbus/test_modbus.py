@@ -16,7 +16,7 @@ from bearingd.codes import CODES
 from bearingd.config import signals as signal_config
 from bearingd.errors import ConfigError, UserError
 from bearingd.messages import ChannelReading, Operating
-from bearingd.modbus import Modbus, poller, probe
+from bearingd.modbus import Polling, poller, probe, server
 from bearingd.signals import Signals
 from tests.support import free_port, wait_for
 from tests.support.messages import START_S, finding, health
@@ -44,8 +44,11 @@ def gateway(stack, tmp_path, monkeypatch):
     def start(**settings):
         site = SimpleNamespace(config=configure(tmp_path, 1, **settings), reasons=[], latest=[])
         signals = Signals(site.config, lambda _, change: site.reasons.append(change.reason))
-        site.modbus = stack.enter_context(closing(Modbus(site.config, signals, lambda: site.latest)))
-        site.modbus.start()
+        site.modbus = stack.enter_context(ExitStack())
+        site.modbus.enter_context(closing(Polling(signals))).start()
+        if site.config.modbus:
+            site.modbus.enter_context(server.serve(site.config.modbus, lambda: site.latest))
+        site.operating = signals.operating
         site.reaches = lambda *values, asset="pump": wait_for(lambda: signals.operating(asset) == Operating(*values))
         return site
 
@@ -149,7 +152,7 @@ def test_a_plc_that_goes_away_is_reported_once_and_is_read_again_when_it_returns
     assert "has had no fresh value for 1 s; the device" in reason
 
 
-def test_a_device_that_answers_nonsense_gives_no_value_and_is_still_polled(drive, gateway, monkeypatch):
+def test_a_device_that_answers_nonsense_gives_no_value_and_is_still_polled(drive, gateway, monkeypatch, caplog):
     monkeypatch.setattr(poller, "POLL_S", 0)
     monkeypatch.setattr(poller, "REPLY_S", 0.05)
     draw, honest = random.Random(1), drive._reply
@@ -158,6 +161,32 @@ def test_a_device_that_answers_nonsense_gives_no_value_and_is_still_polled(drive
     drive._reply = lambda *request: replies.pop() if replies else honest(*request)
     drive.registers[0] = 1480
     gateway(signals={"speed": at(drive, 0)}).reaches(1480)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("code", [6, 11])
+def test_a_value_holds_while_its_unit_is_busy_or_silent(drive, gateway, monkeypatch, code):
+    monkeypatch.setattr(signal_config, "MODBUS_TIMEOUT_S", 60.0)
+    drive.registers[0] = 1480
+    site = gateway(signals={"speed": at(drive, 0)})
+    site.reaches(1480)
+    drive.exceptions[1] = (code, 0)
+    asked = len(drive.requests)
+    wait_for(lambda: len(drive.requests) > asked + 3)
+    assert (site.operating("pump").rpm, site.reasons) == (1480, [])
+
+
+def test_dead_units_behind_a_gateway_take_turns_and_a_sound_one_is_read_between_them(drive, gateway):
+    drive.exceptions = dict.fromkeys((2, 3, 4), (11, 0.06))
+    drive.registers[1] = 1480
+
+    def signals(name):
+        return {"speed": at(drive, int(name), unit=int(name)), "load": at(drive, 1, unit=int(name))}
+
+    gateway(assets="2341", signals=signals)
+    wait_for(lambda: len(drive.requests) >= 24)
+    units = [address for _, address, _ in drive.requests[12:24]]
+    assert (units.count(1), sorted(unit for unit in units if unit != 1)) == (6, [2, 2, 3, 3, 4, 4])
 
 
 def serve(gateway, slots):
@@ -210,6 +239,33 @@ def test_nothing_can_be_written(gateway, table, values):
     assert mbpoll(site.port, 102) == [3]
 
 
+def ask(client, request):
+    client.sendall(struct.pack(">HHHB", 7, 0, len(request) + 1, 1) + request)
+    return client.recv(300)[7:]
+
+
+def test_every_function_but_the_two_reads_is_refused(gateway):
+    with socket.create_connection(("127.0.0.1", serve(gateway, {"pump": 1}).port), 30) as client:
+        for function in {*range(128)} - {3, 4}:
+            assert ask(client, bytes([function, 7, 6, 0, 1, 0, 0, 0, 1])) == bytes([function | 0x80, 1])
+        for malformed in (b"\3", struct.pack(">BHH", 3, 100, 0), struct.pack(">BHH", 3, 100, 126)):
+            assert ask(client, malformed) == b"\x83\3"
+
+
+def test_a_client_that_never_reads_is_held_back_and_holds_up_neither_another_nor_a_reload(gateway):
+    site = serve(gateway, {"pump": 1})
+    site.latest = [health()]
+    requests = struct.pack(">HHHBBHH", 1, 0, 6, 1, 3, 100, 100) * 5000
+    with socket.create_connection(("127.0.0.1", site.port), 0.5) as flood:
+        with pytest.raises(TimeoutError):
+            for _ in range(1000):  # 60 MB, were it all taken
+                flood.sendall(requests)
+        assert mbpoll(site.port, 102) == [1]
+        site.modbus.close()
+        gateway(modbus={"port": site.port, "slots": {"pump": 1}})
+        assert mbpoll(site.port, 102) == [UNKNOWN]
+
+
 def test_the_map_is_on_loopback_outlives_nonsense_and_gives_its_port_back(gateway):
     site, draw = serve(gateway, {"pump": 1}), random.Random(1)
     assert site.config.modbus.host == "127.0.0.1"
@@ -221,7 +277,7 @@ def test_the_map_is_on_loopback_outlives_nonsense_and_gives_its_port_back(gatewa
     assert mbpoll(site.port, 102) == [1]
     settings = {"modbus": {"port": site.port, "slots": {"pump": 1}}}
     for attempt in (lambda: gateway(**settings), lambda: probe(site.config)):
-        with pytest.raises(ConfigError, match=f"cannot listen on 127.0.0.1 port {site.port}: Address already in use$"):
+        with pytest.raises(ConfigError, match=f"cannot listen on 127.0.0.1 port {site.port}: Address already in use;"):
             attempt()
     assert probe(site.config, daemon_running=True).startswith("the register map is on")
     with socket.create_connection(("127.0.0.1", site.port)):
@@ -257,7 +313,7 @@ def test_it_is_off_by_default_and_then_needs_no_library(tmp_path):
     configure(tmp_path, 1)
     code = (
         "import sys, threading, pathlib; from bearingd import config, modbus, signals;"
-        "c = config.load_config(pathlib.Path(sys.argv[1])); modbus.Modbus(c, signals.Signals(c, print), list).start();"
+        "c = config.load_config(pathlib.Path(sys.argv[1])); modbus.Polling(signals.Signals(c, print)).start();"
         "print('pymodbus' in sys.modules, threading.active_count())"
     )
     printed = subprocess.check_output([sys.executable, "-c", code, tmp_path / "bearingd.toml"], text=True)

@@ -83,7 +83,9 @@ def test_two_gateways_with_one_name_both_report_it_until_one_leaves(broker, gate
     for site in (first, second):
         wait_for(lambda site=site: site.uplink.state().name_conflict)
         assert "also named 'hall'" in site.problem
-        assert [(asset, change.after) for asset, change in site.changes] == [(None, "name_conflict")]
+        connections = 1 + bool(site.config.mqtt.json_beside_sparkplug)
+        wait_for(lambda: len(site.changes) >= connections)  # noqa: B023
+        assert [(asset, change.after) for asset, change in site.changes] == [(None, "name_conflict")] * connections
         assert site.uplink.state().connects == 1
     second.close()
     wait_for(lambda: not first.uplink.state().name_conflict)

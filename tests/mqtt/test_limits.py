@@ -70,6 +70,7 @@ def test_a_rate_limit_holds_in_every_second_of_the_brokers_however_the_link_bunc
         (1, {"backlog_per_second": 1000}, math.inf, 1000),
         (64, {"max_per_second": 1000}, 1000, 200),
         (1, {"host": AWS, "backlog_per_second": 1000}, 100, 70),
+        (80, {"host": "plant.westeurope-1.ts.eventgrid.azure.net", "by_exception": True}, 100, 8),
         (128, {"host": AWS, "by_exception": True}, 100, 1),
     ],
 )

@@ -37,7 +37,7 @@ def test_an_infinite_or_absurd_value_is_unreadable(tmp_path, kind, value):
 
 def test_a_load_in_small_units_is_readable_with_a_load_step_to_match(tmp_path):
     signals = Signals(configure(tmp_path, 1, signals={"load": {"topic": "watts"}, "load_step": 15000}), print)
-    signals.of("pump")[0].take(75000)
+    next(iter(signals)).take(75000)
     assert signals.operating("pump").load == 75000
 
 

@@ -112,11 +112,11 @@ def assert_no_hole(scada, daemon, *names):
 
 
 @contextmanager
-def overview(folder, broker_port):
+def overview(folder, broker_port, tables=""):
     """Gives its `url`, `config` and `process`, once it listens."""
     port = free_port()
     config = folder / "overview.toml"
-    config.write_text(f"[mqtt]\nport = {broker_port}\n[overview]\nport = {port}\n")
+    config.write_text(f'state_dir = "."\n[mqtt]\nport = {broker_port}\n[overview]\nport = {port}\n{tables}')
     log = folder / "overview.log"
     with log.open("w") as file, subprocess.Popen([*BEARINGD, "overview", "--config", config], stderr=file) as process:
         try:

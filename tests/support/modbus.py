@@ -6,6 +6,7 @@ import socketserver
 import struct
 import subprocess
 import threading
+import time
 from contextlib import suppress
 
 from tests.support.broker import program
@@ -14,10 +15,14 @@ TABLES = {1: "coils", 2: "discrete_inputs", 3: "registers", 4: "input_registers"
 
 
 class Drive:
-    """`with Drive() as drive: drive.registers[10] = 1480`. While `frozen` it takes requests and answers none."""
+    """`with Drive() as drive: drive.registers[10] = 1480`. While `frozen` it takes requests and answers none.
+
+    `exceptions` makes it a serial gateway: by unit, the code that it answers with, and after how many seconds.
+    """
 
     def __init__(self, port=0, unit=1):
         self.coils, self.discrete_inputs, self.registers, self.input_registers = {}, {}, {}, {}
+        self.exceptions = {}
         self.unit, self.frozen, self.requests, self.connections = unit, False, [], []
         self._server = socketserver.ThreadingTCPServer(("127.0.0.1", port), self._serve, bind_and_activate=False)
         self._server.allow_reuse_address = self._server.daemon_threads = True
@@ -32,7 +37,11 @@ class Drive:
             while len(request := connection.recv(12, socket.MSG_WAITALL)) == 12:
                 transaction, _, _, unit, function, address, count = struct.unpack(">HHHBBHH", request)
                 self.requests.append((function, address, count))
-                if unit == self.unit and not self.frozen:
+                if unit in self.exceptions:
+                    code, delay_s = self.exceptions[unit]
+                    time.sleep(delay_s)
+                    connection.sendall(struct.pack(">HHHBBB", transaction, 0, 3, unit, function | 0x80, code))
+                elif unit == self.unit and not self.frozen:
                     reply = self._reply(function, address, count)
                     connection.sendall(struct.pack(">HHHB", transaction, 0, len(reply) + 1, unit) + reply)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from tests.support.uplink import Link
 
-PUBLISH, PUBACK, SUBSCRIBE, UNSUBSCRIBE = 3, 4, 8, 10
+CONNECT, PUBLISH, PUBACK, SUBSCRIBE, UNSUBSCRIBE = 1, 3, 4, 8, 10
 
 
 def packets(source):
@@ -50,10 +50,12 @@ class StrictBroker(Link):
 
     - AWS IoT discards publishes past 100 a second, and hangs up past 8 topics a SUBSCRIBE or 50 in all.
     - Azure Event Grid allows 5 subscribes or unsubscribes a second.
+    - With a `client_id` or without `retain`, it hangs up as AWS IoT does where a policy does not allow something.
     - HiveMQ hangs up when more are unacknowledged than its Receive Maximum, which Mosquitto behind must announce.
     """
 
-    def __init__(self, broker_port, receive_maximum=math.inf, delay_s=0.0):
+    def __init__(self, broker_port, receive_maximum=math.inf, delay_s=0.0, client_id="", retain=True):
+        self._client_id, self._retain = client_id.encode(), retain
         self.broken, self._receive_maximum, self._delay_s = [], receive_maximum, delay_s
         self._published = self._acknowledged = 0
         super().__init__(broker_port)
@@ -82,12 +84,15 @@ class StrictBroker(Link):
             topics = list(_topics(body[3 if version == 5 else 2 :])) if kind == SUBSCRIBE else []
             subscribed.update(topics)
             rules = {
+                "another client id": kind == CONNECT and self._client_id not in body,
+                "a retained message": kind == PUBLISH and packet[0] & 1 and not self._retain,
                 "receive maximum exceeded": self._published - self._acknowledged > self._receive_maximum,
                 "too many requests a second": kind in (SUBSCRIBE, UNSUBSCRIBE) and not requests.admits(*arrival),
                 "too many subscriptions": len(topics) > 8 or len(subscribed) > 50,
             }
             if any(rules.values()):
                 self.broken += [rule for rule, broken in rules.items() if broken]
+                source.shutdown(socket.SHUT_RDWR)
                 return
             sink.sendall(packet)
 

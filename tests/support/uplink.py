@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from bearingd.config import load_config
-from bearingd.mqtt import Uplink
+from bearingd.mqtt import Uplinks
 from bearingd.signals import Signals
 from bearingd.storage.store import Store
 from tests.support.messages import event, health
@@ -49,7 +49,7 @@ class Gateway:
         self.commands, self.changes = [], []
         self.store = Store(folder, self.config.storage.outbox_messages)
         self.signals = Signals(self.config, self._on_change)
-        self.uplink = Uplink(self.config, self.store, self._on_command, self._on_change, self.signals)
+        self.uplink = Uplinks(self.config, self.store, self._on_command, self._on_change, self.signals)
         self.seq, self._offered = self.store.last_seq("pump"), threading.Event()
         self.store.start(self._offer, lambda _: None)
 
@@ -86,6 +86,9 @@ class Gateway:
 
     @property
     def waiting(self):
+        if self.config.mqtt.json_beside_sparkplug:  # what two readers have taken is known only from a commit
+            self.store._hurry.set()
+            self.store.send()
         return self.store.outbox_state().waiting
 
     @property

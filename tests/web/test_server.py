@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 from bearingd.errors import ConfigError
-from bearingd.web import pacing
-from tests.support import free_port
+from bearingd.web import app, pacing
+from tests.support import free_port, wait_for
 from tests.support.messages import event
 from tests.support.page import Plant, inspected, serving
 
@@ -52,11 +52,11 @@ def ask(plant):
         ("127.0.0.1", 200),
         ("plant.example", 421),
         ("localhost.example", 421),
-        ("[", 421),
     ],
 )
 def test_on_loopback_only_loopback_names_are_answered(ask, host, status):
     assert ask("/", headers={"Host": host}).status == status
+    assert ask("/", headers={"Host": "["}).status in (400, 421)  # some releases of waitress refuse it themselves
 
 
 @pytest.mark.parametrize("method", ["POST", "PUT", "DELETE"])
@@ -136,6 +136,33 @@ def test_a_missing_extra_is_answered_with_the_command(plant, monkeypatch):
     monkeypatch.setitem(sys.modules, "plotly", None)
     with pytest.raises(ConfigError, match=r'pip install "\.\[web\]"'):
         serving(plant)
+
+
+def test_endless_downloads_leave_the_page_alive_and_end_when_they_are_abandoned(plant, monkeypatch):
+    writing = []
+
+    def endless(_history, _asset, file):
+        writing.append(file)
+        try:
+            while True:
+                file.write("x" * 1000)
+        finally:
+            writing.remove(file)
+
+    def get(path):
+        connection = HTTPConnection(urlsplit(server.url).netloc, timeout=60)
+        connection.request("GET", path)
+        return closing(connection)
+
+    monkeypatch.setattr(app, "write_history_csv", endless)
+    with serving(plant) as server:
+        with get("/history.csv?asset=pump"), get("/history.csv?asset=pump"):
+            wait_for(lambda: len(writing) == 2)
+            with get("/events.csv?asset=pump") as third, get("/") as page:
+                assert (third.getresponse().status, page.getresponse().status) == (503, 200)
+        wait_for(lambda: not writing)
+        with get("/events.csv?asset=pump") as later:
+            assert later.getresponse().status == 200
 
 
 def test_viewers_get_no_more_than_their_share_of_the_processor(monkeypatch):

@@ -97,7 +97,7 @@ def ask_daemon(config: Config) -> Iterator[Result]:
     yield Result(
         "ok", "daemon", f"running for {gateway.uptime_s:.0f} s: its ports are left alone; these figures are its own"
     )
-    for problem in filter(None, (gateway.store_problem, gateway.broker.problem)):
+    for problem in filter(None, (gateway.store_problem, gateway.broker.problem, gateway.output_problem)):
         yield Result("warn", "daemon", problem)
     states = {state.name: state for state in gateway.sources}
     readings = {name: reading for health in healths for name, reading in health.channels.items()}

@@ -43,6 +43,9 @@ def check_settings(config: Config) -> Iterator[Result]:
     for machine, count in Counter(asset.machine for asset in config.assets).items():
         if machine and count == 1 and (twin := _spelled_alike(machine, config)):
             yield Result("warn", machine, f"only one asset is on this machine: was {twin!r} meant?")
+    sparkplug = config.mqtt.sparkplug
+    if sparkplug and sparkplug.json is None and not config.mqtt.json_beside_sparkplug:
+        yield Result("warn", "broker", "the overview needs the JSON topics: set json_client_id, or else json = false")
     outage_s = config.storage.outbox_messages / len(config.assets)
     if outage_s < SHORTEST_OUTAGE_S and not config.mqtt.by_exception:
         yield Result(

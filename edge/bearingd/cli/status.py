@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from bearingd.cli.config_option import config_option, daemon_state_dir
-from bearingd.codes import STAGES
 from bearingd.daemon.control import ask_status
 from bearingd.messages import Health, unix_time
+from bearingd.web.facts import stage_words
 from bearingd.web.verdict import verdict
 
 COLOURS = {"warning": "yellow", "alarm": "red"}
@@ -33,12 +33,12 @@ def _lines(health: Health, width: int) -> Iterator[str]:
     """One line of columns, and under it the findings and next steps as the page words them."""
     said = verdict(health)
     hi = "   –" if health.hi is None else f"{health.hi:.2f}"
-    condition = click.style(f"{health.condition:8}", fg=COLOURS.get(health.condition))
+    word = said.word.lower() if (health.status, health.condition) == ("running", "ok") else health.condition
+    condition = click.style(f"{word:14}", fg=COLOURS.get(health.condition))
     reason = health.reason if said.reason else said.headline
     yield f"{health.asset:{width}}  {health.status:12} {condition} hi {hi}  {health.fault:15} {reason}"
     if health.stage:
-        growth = f", doubling in {health.doubling_days:.3g} days of running" if health.doubling_days else ""
-        yield f"stage {health.stage}: {STAGES[health.stage].words}{growth}"
+        yield f"stage {health.stage}: {stage_words(health)}"
     for finding in health.findings:
         since = datetime.fromtimestamp(unix_time(finding.since))  # in local time
         seen = f", acknowledged by {finding.acknowledged_by}" if finding.acknowledged else ""

@@ -14,7 +14,8 @@ from bearingd.config.asset import AssetConfig
 from bearingd.config.base import Port, Positive, Section, require_name
 from bearingd.config.machine import MachineConfig, resolve_assets
 from bearingd.config.modbus import ModbusConfig
-from bearingd.config.mqtt import MqttConfig
+from bearingd.config.mqtt import ClientId, MqttConfig
+from bearingd.config.notify import NotifyConfig
 from bearingd.config.sources import SourceConfig
 from bearingd.errors import did_you_mean
 
@@ -46,6 +47,7 @@ class OverviewConfig(Section, frozen=True, kw_only=True):
 
     host: str = "127.0.0.1"
     port: Port = 8090
+    client_id: ClientId | None = None  # not that of [mqtt], which may be a gateway's
 
 
 class StorageConfig(Section, frozen=True, kw_only=True):
@@ -61,6 +63,7 @@ class Config(Section, frozen=True, kw_only=True):
     mqtt: MqttConfig = field(default_factory=MqttConfig)
     modbus: ModbusConfig | None = None
     web: WebConfig | None = None
+    notify: NotifyConfig | None = None
     overview: OverviewConfig = field(default_factory=OverviewConfig)
     storage: StorageConfig = field(default_factory=StorageConfig)
     sources: Annotated[tuple[SourceConfig, ...], Meta(min_length=1)] = field(name="source")

@@ -6,24 +6,27 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from bearingd.config.base import Port, Positive, Section, require_name
 
 SPARKPLUG = "spBv1.0"
 
 Seconds = Annotated[float, Meta(ge=0, le=7 * 86400)]
+ClientId = Annotated[str, Meta(min_length=1, max_length=128)]
 CredentialName = Annotated[str, Meta(pattern=r"^[\w-][\w.-]*$")]
 
 
 class SparkplugConfig(Section, frozen=True, kw_only=True):
-    """The presence of this table turns Sparkplug B on, in place of JSON."""
+    """The presence of this table turns Sparkplug B on."""
 
     group: str = "bearingd"
     primary_host: str | None = None
     # A broker notices a dead host after 1.5 of the host's keep-alives, which are commonly 30 s.
     overlap_seconds: Annotated[float, Meta(ge=0, le=600)] = 60.0
     exact_names: bool = False  # keep the characters that Ignition cannot have in a tag's path
+    json: bool | None = None  # the JSON topics as well; on by default, unless they would lack a fixed client id
+    json_client_id: ClientId | None = None
 
     def __post_init__(self) -> None:
         require_name("group", self.group)
@@ -37,7 +40,7 @@ class MqttConfig(Section, frozen=True, kw_only=True):
     host: str = "127.0.0.1"
     port: Port = 0  # becomes 1883, or 8883 with TLS
     version: Literal["3.1.1", "5", 5] | None = None  # 5 where the broker has it; 3.1.1 for Sparkplug
-    client_id: Annotated[str, Meta(min_length=1, max_length=128)] | None = None
+    client_id: ClientId | None = None
     keepalive_seconds: Annotated[int, Meta(ge=1, le=3600)] = 30
 
     tls: bool | None = None
@@ -76,6 +79,10 @@ class MqttConfig(Section, frozen=True, kw_only=True):
             raise ValueError("a private key needs its cert_file")
         if self.password_file or self.password_credential:
             self._check_password()
+        if self.sparkplug and self.client_id:
+            json_id = self.sparkplug.json_client_id
+            if json_id == self.client_id or (self.sparkplug.json and not json_id):
+                raise ValueError("the JSON topics have their own connection: give it another id, as json_client_id")
 
     def _check_password(self) -> None:
         if self.password_file and self.password_credential:
@@ -90,6 +97,14 @@ class MqttConfig(Section, frozen=True, kw_only=True):
                 f"the password would cross the network to {self.host} in clear: "
                 "set tls = true, or accept that with allow_cleartext_password = true"
             )
+
+    @property
+    def json_beside_sparkplug(self) -> "MqttConfig | None":
+        """The settings of the second connection, if there is one."""
+        sparkplug = self.sparkplug
+        if not sparkplug or sparkplug.json is False or (self.client_id and not sparkplug.json_client_id):
+            return None
+        return replace(self, sparkplug=None, client_id=sparkplug.json_client_id)
 
     @property
     def address(self) -> str:

@@ -20,9 +20,12 @@ from bearingd.daemon.loop import Loop
 from bearingd.daemon.outputs import Outputs
 from bearingd.daemon.poller import Poller
 from bearingd.daemon.runner import AssetRunner, Shared, log_change
+from bearingd.daemon.snapshots import runner_for
+from bearingd.daemon.troubles import observe
 from bearingd.diagnostics import Diagnostics
 from bearingd.errors import ConfigError, UserError, did_you_mean
 from bearingd.messages import SCHEMA, Change, Command, Health, iso_time
+from bearingd.notify.notifier import Notifier, load_addresses
 from bearingd.sources import close_all
 from bearingd.storage import History
 from bearingd.storage.captures import CaptureWriter
@@ -49,6 +52,7 @@ class Gateway:
         self._reloading = threading.Lock()
         self._started_at = time.monotonic()
         self._load = host.LoadMeter()
+        self._notifier = Notifier(config.state_dir / "notify.json", lambda: observe(self._config, self.latest()))
 
     @property
     def name(self) -> str:
@@ -58,12 +62,15 @@ class Gateway:
         """`on_started` is called once the slow part of starting is over, before anything is written or sent."""
         config = self._config
         with exclusive(config.state_dir), ExitStack() as stack:
+            addresses = load_addresses(config.notify)
             assembly = assemble(config)
             self._store = Store(config.state_dir, config.storage.outbox_messages, len(config.assets))
             self._install(assembly, self._new_outputs(config), self._new_captures(config))
             with self._reloading:
                 on_started()
                 self._start(stack)
+                self._notifier.use(config.notify, addresses)
+                stack.callback(self._notifier.close)
             host.notify("READY=1")
             self._load.restart()
             self._loop.run(self._store, self._publish_diagnostics)
@@ -120,6 +127,8 @@ class Gateway:
             sources=tuple(link.state() for link in self._shared.links),
             outbox=self._store.outbox_state(),
             broker=self._shared.outputs.uplink.state(),
+            assets=len(self._runners),
+            output_problem=self._shared.outputs.ports.problem or self._notifier.problem,
             hostname=socket.gethostname(),
             page_url=config.web.address if config.web else None,
             heartbeat_s=config.mqtt.heartbeat_seconds if config.mqtt.by_exception else None,
@@ -149,7 +158,7 @@ class Gateway:
                 self._on_change(asset.name, change)
                 if change.before:
                     former_names[asset.name] = change.before
-            built[asset.name] = AssetRunner(assembly.setups[asset.name], shared, self._runners.get(asset.name))
+            built[asset.name] = runner_for(assembly.setups[asset.name], shared, self._runners.get(asset.name))
         runners = [built[asset.name] for asset in config.assets]
         for runner in runners:
             runner.meet(runners)
@@ -166,7 +175,8 @@ class Gateway:
 
         Each is looked up only when it is stopped, since a reload may have replaced it.
         """
-        self._shared.outputs.open_ports()
+        self._shared.outputs.ports.open()
+        self._shared.outputs.polling.start()
         for runner in self._runners.values():
             runner.record(self._start_event(runner.name))
         stack.callback(lambda: self._shared.outputs.uplink.close())
@@ -179,7 +189,7 @@ class Gateway:
         except OSError as error:  # a full disk must not stop the monitoring
             log.warning("commands cannot be taken on this gateway", problem=str(error))
         stack.callback(lambda: close_all(self._shared.links, LINKS_CLOSE_S))
-        stack.callback(lambda: self._shared.outputs.close_ports_in_background())
+        stack.callback(lambda: self._shared.outputs.close_in_background())
         for link in self._shared.links:
             link.start()
         log.info("running", gateway=self.name, version=__version__, assets=len(self._runners))
@@ -195,6 +205,7 @@ class Gateway:
         old = self._shared
         if config.state_dir != old.config.state_dir:
             raise ConfigError("a new state_dir needs a restart")
+        addresses = load_addresses(config.notify)
         assembly = assemble(config, self._assembly)
         outputs = old.outputs if old.outputs.fits(config) else self._new_outputs(config)
         with ExitStack() as undo:
@@ -203,17 +214,20 @@ class Gateway:
                 captures = self._new_captures(config)
                 undo.callback(captures.close, 0)
             if outputs is not old.outputs:
-                old.outputs.close_ports()
-                undo.callback(old.outputs.open_ports)
-                outputs.open_ports()
-                undo.callback(outputs.close_ports)
+                old.outputs.ports.close()
+                undo.callback(old.outputs.ports.open_or_retry)
+                undo.callback(outputs.ports.close)
+            outputs.ports.open()  # also the old ones, of which a failed reload may have lost one
             self._loop.post(partial(self._install_reloaded, assembly, outputs, captures)).result()
             undo.pop_all()
+        self._notifier.use(config.notify, addresses)
         close_all(link for link in old.links if link not in self._shared.links)  # first, since a port may be the same
         for link in self._shared.links:
             if link not in old.links:
                 link.start()
         if outputs is not old.outputs:
+            old.outputs.polling.close()  # first, since a drive may take only one connection
+            outputs.polling.start()
             old.outputs.uplink.close()
             outputs.uplink.start()
         if captures is not old.captures:

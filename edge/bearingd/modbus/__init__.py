@@ -1,10 +1,11 @@
-"""Modbus TCP: signals in from a PLC's registers, and a read-only register map out. Needs the extra `modbus`."""
+"""Modbus TCP: signals in from a PLC's registers, which needs the extra `modbus`, and a read-only register map out."""
 
-from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from functools import partial
 
 from bearingd.config import Config
 from bearingd.errors import UserError, needs_extra
-from bearingd.messages import Change, Health
+from bearingd.messages import Change
 from bearingd.signals import KINDS, Signal, Signals
 
 
@@ -13,36 +14,41 @@ def in_use(config: Config) -> bool:
     return config.modbus is not None or any(signal and signal.modbus for signal in signals)
 
 
-class Modbus:
-    """Does nothing, and imports no library, unless the config uses Modbus. `latest` is called on its own thread."""
+class Polling:
+    """Does nothing, and imports no library, unless a signal comes from a register."""
 
-    def __init__(self, config: Config, signals: Signals, latest: Callable[[], Iterable[Health]]) -> None:
-        self._worker = None
-        if in_use(config):
+    def __init__(self, signals: Signals) -> None:
+        self._start = None
+        self._running = ExitStack()
+        if polled := _polled(signals):
             with needs_extra("modbus"):
+                from bearingd.modbus.poller import poll_for_ever
                 from bearingd.modbus.worker import Worker
-            self._worker = Worker(config.modbus, _polled(signals), latest)
+            self._start = partial(Worker, partial(poll_for_ever, polled))
 
     def start(self) -> None:
-        if self._worker:
-            self._worker.start()
+        if self._start:
+            self._running.callback(self._start().close)
 
     def close(self) -> None:
-        if self._worker:
-            self._worker.close()
+        self._running.close()
 
 
 def probe(config: Config, daemon_running: bool = False) -> str:
     """For `bearingd check`: reads each register once, and tries the map's port unless the daemon holds it."""
-    with needs_extra("modbus"):
-        from bearingd.modbus import poller, server
+    from bearingd.modbus.server import listen
+
     complaints: list[Change] = []
-    found = poller.read_once(_polled(Signals(config, lambda _, change: complaints.append(change))))
+    found = []
+    if polled := _polled(Signals(config, lambda _, change: complaints.append(change))):
+        with needs_extra("modbus"):
+            from bearingd.modbus.poller import read_once
+        found = read_once(polled)
     if complaints:
         raise UserError(complaints[0].reason)
     if config.modbus:
         if not daemon_running:
-            server.try_port(config.modbus)
+            listen(config.modbus).close()
         found.append(f"the register map is on {config.modbus.host} port {config.modbus.port}")
     return "; ".join(found)
 

@@ -1,51 +1,31 @@
-"""The thread on which the pollers and the server run, so that nothing they wait for holds up the monitors."""
+"""A thread for the pollers or the server, so that nothing they wait for holds up the monitors."""
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from contextlib import AsyncExitStack
 
-from bearingd.config.modbus import ModbusConfig
-from bearingd.messages import Health
-from bearingd.modbus.poller import pollers
-from bearingd.modbus.server import serving
-from bearingd.signals import Signal
-
-CLOSE_S = 0.5
+CLOSE_S = 5.0  # closing takes a millisecond, once a busy machine lets the thread run
 
 
 class Worker:
-    def __init__(
-        self, settings: ModbusConfig | None, signals: list[Signal], latest: Callable[[], Iterable[Health]]
-    ) -> None:
-        self._settings = settings
-        self._signals = signals
-        self._latest = latest
-        self._started: Future[None] = Future()
-        self._closing: Future[None] = Future()
-        self._closed = threading.Event()
+    """Runs the job from now until `close` cancels it."""
 
-    def start(self) -> None:
-        """Raises ConfigError if the server's port cannot be had."""
-        threading.Thread(target=lambda: asyncio.run(self._run()), name="modbus", daemon=True).start()
-        self._started.result()
+    def __init__(self, job: Callable[[], Coroutine[None, None, None]]) -> None:
+        self._closing: Future[None] = Future()
+        self._closed = threading.Event()  # the thread itself may still be waiting for a name to be looked up
+        threading.Thread(target=lambda: asyncio.run(self._run(job)), name="modbus", daemon=True).start()
 
     def close(self) -> None:
-        if self._started.done() and not self._closing.done():
+        if not self._closing.done():
             self._closing.set_result(None)
             self._closed.wait(CLOSE_S)
 
-    async def _run(self) -> None:
-        async with AsyncExitStack() as stack:
-            stack.callback(self._closed.set)
-            try:
-                if self._settings:
-                    await stack.enter_async_context(serving(self._settings, self._latest))
-            except Exception as error:
-                self._started.set_exception(error)
-                return
-            for poller in pollers(self._signals):
-                stack.callback(asyncio.create_task(poller.run()).cancel)
-            self._started.set_result(None)
-            await asyncio.wrap_future(self._closing)
+    async def _run(self, job: Callable[[], Coroutine[None, None, None]]) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                task = group.create_task(job())
+                await asyncio.wrap_future(self._closing)
+                task.cancel()
+        finally:
+            self._closed.set()

@@ -1,6 +1,6 @@
-"""JSON or Sparkplug B out; operating signals and commands in."""
+"""JSON and Sparkplug B out; operating signals and commands in."""
 
 from bearingd.mqtt.check import probe
-from bearingd.mqtt.uplink import Uplink
+from bearingd.mqtt.uplinks import Uplinks
 
-__all__ = ["Uplink", "probe"]
+__all__ = ["Uplinks", "probe"]

@@ -41,7 +41,8 @@ class Deadband:
 
 
 def _troubles(diagnostics: Diagnostics) -> tuple[object, ...]:
-    return (diagnostics.store_problem, diagnostics.broker, [source.status for source in diagnostics.sources])
+    sources = [source.status for source in diagnostics.sources]
+    return diagnostics.store_problem, diagnostics.output_problem, diagnostics.broker, diagnostics.assets, sources
 
 
 def _states(health: Health) -> tuple[object, ...]:

@@ -9,8 +9,8 @@ from paho.mqtt.properties import Properties
 
 from bearingd.config import Config
 
-AWS_HOST = re.compile(r".*\.iot(-fips)?\.[\w-]+\.amazonaws\.com(\.cn)?\.?", re.IGNORECASE)
-AWS_PUBLISHES = 100  # a second; AWS IoT discards the rest, and at QoS 0 nothing says so
+CLOUD_HOST = re.compile(r".*\.(iot(-fips)?\.[\w-]+\.amazonaws\.com(\.cn)?|eventgrid\.azure\.net)\.?", re.IGNORECASE)
+CLOUD_PUBLISHES = 100  # a second, at AWS IoT and Azure Event Grid; AWS discards the rest, at QoS 0 in silence
 AZURE_REQUESTS = 5  # subscribes and unsubscribes a second, at Azure Event Grid
 TOPICS_A_SUBSCRIBE = 8  # the most that AWS IoT takes in one packet
 WINDOW_S = 1.02  # the broker's second, with a margin
@@ -73,15 +73,15 @@ class RateLimit:
 def publish_limit(config: Config) -> float:
     """Publishes a second, of every kind.
 
-    AWS IoT cannot be recognised behind a custom domain, so every gateway that it could carry keeps to its limit.
+    A cloud broker cannot be recognised behind a custom domain, so every gateway that can keeps to its limit.
     One that asks for more must be meant for another broker, and has none.
     """
     mqtt = config.mqtt
     if mqtt.max_per_second:
         return mqtt.max_per_second
     needed = len(config.assets) + (mqtt.backlog_per_second or LEAST_BACKLOG_PER_SECOND)
-    fits_aws = needed * TURN_S <= AWS_PUBLISHES
-    return AWS_PUBLISHES if fits_aws or AWS_HOST.fullmatch(mqtt.host) else math.inf
+    fits = needed * TURN_S <= CLOUD_PUBLISHES
+    return CLOUD_PUBLISHES if fits or CLOUD_HOST.fullmatch(mqtt.host) else math.inf
 
 
 def backlog_pace(config: Config) -> float:

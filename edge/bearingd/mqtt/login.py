@@ -5,30 +5,22 @@ service starts, and changes only with a restart.
 """
 
 import hashlib
-import os
 import socket
 import ssl
 from pathlib import Path
 
 from bearingd.config.mqtt import MqttConfig
+from bearingd.config.secret import read_secret, secret_path
 from bearingd.errors import ConfigError
 
 LONGEST_PASSWORD = 16384  # room for a signed token, within MQTT's 65,535 bytes
 
 
 def read_password(config: MqttConfig) -> str | None:
-    path = config.password_file or _credential(config.password_credential)
+    path = secret_path(config.password_file, config.password_credential)
     if path is None:
         return None
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(LONGEST_PASSWORD + 1)
-    except OSError as error:
-        # The path is left out, in case it is the password itself, typed in the wrong place.
-        key = "password_file" if config.password_file else "password_credential"
-        raise ConfigError(f"mqtt {key} cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    text = read_secret(path, f"mqtt password_{'file' if config.password_file else 'credential'}", LONGEST_PASSWORD)
     password = text.strip()
     if not password or "\n" in password or len(text) > LONGEST_PASSWORD:
         raise ConfigError(f"{path}: must hold the password alone, on one line of at most {LONGEST_PASSWORD} characters")
@@ -81,12 +73,7 @@ def explain_failure(error: OSError, config: MqttConfig) -> str:
 
 
 def _key_path(config: MqttConfig) -> Path | None:
-    return config.key_file or _credential(config.key_credential)
-
-
-def _credential(name: str | None) -> Path | None:
-    """Outside the service, as in `bearingd check`, a credential is read from where systemd itself looks for it."""
-    return None if name is None else Path(os.environ.get("CREDENTIALS_DIRECTORY", "/etc/credstore"), name)
+    return secret_path(config.key_file, config.key_credential)
 
 
 def _why(error: OSError, if_unparsed: str) -> str | None:

@@ -1,6 +1,6 @@
 """What the uplink asks of a payload format: JSON, or Sparkplug B."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
 from bearingd.config import Config
@@ -10,7 +10,7 @@ from bearingd.mqtt.clones import Clones
 from bearingd.mqtt.commands import CommandInbox
 from bearingd.mqtt.connection import Connection, Incoming, Outgoing, Receipt
 from bearingd.mqtt.sender import Sender
-from bearingd.signals import Signals
+from bearingd.signals import Signal
 from bearingd.storage.records import Backlog
 
 
@@ -20,7 +20,7 @@ class Services(NamedTuple):
     config: Config
     backlog: Backlog
     sender: Sender
-    signals: Signals
+    signals: Iterable[Signal]
     commands: CommandInbox
     clones: Clones
     diagnostics: Callable[[], Diagnostics | None]

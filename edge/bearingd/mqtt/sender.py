@@ -43,12 +43,12 @@ class Sender:
     With an overlap, a confirmed message stays in the outbox for that long, so that the next session repeats it.
     """
 
-    def __init__(self, config: Config, backlog: Backlog) -> None:
+    def __init__(self, config: Config, backlog: Backlog, overlap_s: float = 0.0) -> None:
         self._backlog = backlog
         self._assets = {asset.name for asset in config.assets}
         self._pace = backlog_pace(config)
         self._delay_s = config.mqtt.backlog_delay_seconds
-        self._overlap_s = config.mqtt.sparkplug.overlap_seconds if config.mqtt.sparkplug else 0.0
+        self._overlap_s = overlap_s
         self._lock = threading.Lock()
         self._numbers = count(1)
         self._inbox: deque[Offer] = deque(maxlen=INBOX_ENTRIES)

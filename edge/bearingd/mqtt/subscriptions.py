@@ -3,19 +3,20 @@
 import math
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from bearingd.errors import needs_extra
 from bearingd.mqtt.connection import Connection, Incoming
 from bearingd.mqtt.values import Reading, find_reading, parse_payload
-from bearingd.signals import Signal, Signals
+from bearingd.signals import Signal
 
 if TYPE_CHECKING:
     from bearingd.mqtt.sparkplug.follower import Follower
 
 
 class SignalSubscriptions:
-    def __init__(self, signals: Signals) -> None:
+    def __init__(self, signals: Iterable[Signal]) -> None:
         self._over_mqtt = [signal for signal in signals if not signal.config.modbus]  # by DCMD too
         self.signals = [signal for signal in signals if signal.config.topic]
         self._by_topic: dict[str, list[Signal]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""The daemon's one link to the broker: a thread that connects, sends, listens and connects again."""
+"""One link to the broker: a thread that connects, sends, listens and connects again."""
 
 import math
 import os
@@ -7,25 +7,26 @@ import secrets
 import threading
 import time
 import weakref
+from collections.abc import Callable, Iterable
 
 import structlog
 from msgspec.structs import replace
 
 from bearingd.config import Config
+from bearingd.config.mqtt import MqttConfig
 from bearingd.diagnostics import BrokerState, Diagnostics
 from bearingd.errors import ConfigError, needs_extra
-from bearingd.messages import Change, Health
+from bearingd.messages import Change
 from bearingd.mqtt import limits
 from bearingd.mqtt.clones import Clones
 from bearingd.mqtt.commands import CommandInbox, OnCommand
 from bearingd.mqtt.connection import BrokerError, Connection, Incoming, connect
-from bearingd.mqtt.deadband import Deadband
 from bearingd.mqtt.json_topics import JsonPublisher
 from bearingd.mqtt.login import read_password, tls_context
 from bearingd.mqtt.publisher import Publisher, Services
 from bearingd.mqtt.sender import Sender
 from bearingd.mqtt.subscriptions import SignalSubscriptions
-from bearingd.signals import OnChange, Signals
+from bearingd.signals import OnChange, Signal
 from bearingd.storage.records import Backlog, Entry
 
 log = structlog.get_logger()
@@ -41,28 +42,35 @@ GOODBYE_S = 0.6  # with that, within the second that a stop may take
 
 
 class Uplink:
-    """Every method may be called from any thread, and none but `close` blocks."""
+    """`mqtt` is this connection's settings. Its diagnostics report the `gateway_state`, of all connections."""
 
     def __init__(
-        self, config: Config, backlog: Backlog, on_command: OnCommand, on_change: OnChange, signals: Signals
+        self,
+        config: Config,
+        mqtt: MqttConfig,
+        backlog: Backlog,
+        on_command: OnCommand,
+        on_change: OnChange,
+        signals: Iterable[Signal],
+        gateway_state: Callable[[], BrokerState],
     ) -> None:
-        self._config = mqtt = config.mqtt
+        self.state = BrokerState(connected=False, problem=None, connects=0, name_conflict=False)
+        self._config = mqtt
         read_password(mqtt)  # a bad secret is an error now, and not a retry for ever
         tls_context(mqtt)
         self._on_change = on_change
+        self._gateway_state = gateway_state
         # Its own for each process, so that two gateways with one name do not push each other off the broker.
         self._client_id = mqtt.client_id or f"bearingd-{config.gateway}-{secrets.token_hex(3)}"
-        self._deadband = Deadband(mqtt.heartbeat_seconds) if mqtt.by_exception else None
         self._publish_limit = limits.publish_limit(config)
         self._overload = limits.overload(config)
-        self._sender = Sender(config, backlog)
+        self._sender = Sender(config, backlog, mqtt.sparkplug.overlap_seconds if mqtt.sparkplug else 0.0)
         self._subscriptions = SignalSubscriptions(signals)
         self._clones = Clones(config.gateway, self._report)
         self._diagnostics: Diagnostics | None = None
         commands = CommandInbox(on_command, on_change)
         services = Services(config, backlog, self._sender, signals, commands, self._clones, lambda: self._diagnostics)
-        self._publisher = _publisher(services)
-        self._state = BrokerState(connected=False, problem=None, connects=0, name_conflict=False)
+        self._publisher = _publisher(services, mqtt)
         self._brief_sessions = 0
         self._closing = threading.Event()
         self._wake_fd = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
@@ -72,15 +80,15 @@ class Uplink:
     def start(self) -> None:
         self._thread.start()
 
-    def close(self) -> None:
+    def stop(self) -> float:
+        """Returns by when it should have said goodbye. A look-up or handshake that hangs is left behind."""
         self._closing.set()
         self._wake()
-        if self._thread.is_alive():
-            self._thread.join(FLUSH_S + GOODBYE_S + 0.1)  # a look-up or handshake that hangs is left behind
+        return time.monotonic() + FLUSH_S + GOODBYE_S + 0.1
 
-    def wanted(self, health: Health) -> bool:
-        """Whether to publish it. Called by one thread only."""
-        return self._deadband is None or self._deadband.wanted(health)
+    def join(self, deadline: float) -> None:
+        if self._thread.is_alive():
+            self._thread.join(deadline - time.monotonic())
 
     def offer(self, entries: list[Entry]) -> None:
         if entries:
@@ -88,12 +96,8 @@ class Uplink:
             self._wake()
 
     def publish_diagnostics(self, diagnostics: Diagnostics) -> None:
-        if self._deadband is None or self._deadband.wanted_diagnostics(diagnostics):
-            self._diagnostics = diagnostics
-            self._wake()
-
-    def state(self) -> BrokerState:
-        return self._state
+        self._diagnostics = diagnostics
+        self._wake()
 
     def _wake(self) -> None:
         os.eventfd_write(self._wake_fd, 1)
@@ -105,7 +109,7 @@ class Uplink:
         outage_began = time.monotonic()
         while not self._closing.is_set():
             attempt_began = time.monotonic()
-            earlier_connects = self._state.connects
+            earlier_connects = self.state.connects
             try:
                 self._connect_and_serve()
                 problem = None
@@ -113,11 +117,11 @@ class Uplink:
                 problem = str(error)
             except Exception as error:  # this thread must outlive any fault, or nothing would ever be sent again
                 problem = f"internal error: {type(error).__name__}"
-                if problem != self._state.problem:
+                if problem != self.state.problem:
                     log.exception("the link to the broker failed")
             self._subscriptions.disconnected()
             self._clones.renew()
-            if self._state.connects > earlier_connects:
+            if self.state.connects > earlier_connects:
                 steady = time.monotonic() - attempt_began >= STEADY_S
                 self._brief_sessions = 0 if steady else self._brief_sessions + 1
                 if steady or not earlier_connects:
@@ -165,7 +169,7 @@ class Uplink:
             diagnostics = self._diagnostics
             if may_send and not stalled and diagnostics and diagnostics is not sent_diagnostics:
                 sent_diagnostics = diagnostics
-                publisher.send_diagnostics(replace(diagnostics, broker=self._state))
+                publisher.send_diagnostics(replace(diagnostics, broker=self._gateway_state()))
             if leaving:
                 leave_by = min(leave_by, now + FLUSH_S)
                 if not connection.busy or now >= leave_by:
@@ -188,7 +192,7 @@ class Uplink:
         return self._overload
 
     def _set_state(self, connected: bool, problem: str | None) -> None:
-        old = self._state
+        old = self.state
         conflict = self._clones.problem
         if self._config.client_id and self._brief_sessions >= BRIEF_SESSIONS:
             conflict = f"the connection keeps being cut: does another gateway use client_id {self._client_id!r}?"
@@ -198,16 +202,16 @@ class Uplink:
         if (connected, problem) == (old.connected, old.problem):
             return
         is_new_connection = connected and not old.connected
-        self._state = BrokerState(connected, problem, old.connects + is_new_connection, conflict is not None)
+        self.state = BrokerState(connected, problem, old.connects + is_new_connection, conflict is not None)
         if problem and problem != old.problem:
             log.warning(problem)
         elif connected and not problem:
             log.info("connected to the broker", address=self._config.address)
 
 
-def _publisher(services: Services) -> Publisher:
-    if services.config.mqtt.sparkplug is None:
+def _publisher(services: Services, mqtt: MqttConfig) -> Publisher:
+    if mqtt.sparkplug is None:
         return JsonPublisher(services)
     with needs_extra("sparkplug"):
         from bearingd.mqtt.sparkplug.node import EdgeNode
-    return EdgeNode(services, services.config.mqtt.sparkplug)
+    return EdgeNode(services, mqtt.sparkplug)

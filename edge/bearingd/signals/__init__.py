@@ -107,9 +107,6 @@ class Signals:
     def __iter__(self) -> Iterator[Signal]:
         return (signal for signals in self._by_asset.values() for signal in signals.values())
 
-    def of(self, asset: str) -> list[Signal]:
-        return list(self._by_asset.get(asset, {}).values())
-
     def operating(self, asset: str) -> Operating:
         if not (signals := self._by_asset.get(asset)):
             return NO_SIGNALS

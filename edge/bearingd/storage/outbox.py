@@ -76,6 +76,10 @@ def read_pending(db: sqlite3.Connection, after_id: int, reader: int) -> Iterator
         yield number, _unpack(rank, body)
 
 
+def newest_id(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT ifnull(max(id), 0) FROM outbox").fetchone()[0])
+
+
 def newest_seqs(db: sqlite3.Connection) -> dict[str, int]:
     """By counter. The writer leaves a `seq` out of the counters while its message is among the newest."""
     rows = db.execute("SELECT rank, body FROM outbox ORDER BY id DESC LIMIT ?", (NEWEST_READ,)).fetchall()
@@ -100,8 +104,7 @@ class Outbox:
 
     def recount(self, db: sqlite3.Connection) -> None:
         (self.waiting,) = db.execute("SELECT count(*) FROM outbox").fetchone()
-        (last_id,) = db.execute("SELECT ifnull(max(id), 0) FROM outbox").fetchone()
-        self._last_id = max(self._last_id, last_id)
+        self._last_id = max(self._last_id, newest_id(db))
         self._thinned_to = [0] * (EVENT_RANK + 1)
 
     def take(self, db: sqlite3.Connection, taken: Collection[Taken]) -> None:

@@ -17,7 +17,7 @@ from bearingd.storage import recovery
 from bearingd.storage.captures import asset_folder
 from bearingd.storage.database import MAIN, is_damage, reading
 from bearingd.storage.names import NOTES, Names
-from bearingd.storage.outbox import read_pending, seq_counter
+from bearingd.storage.outbox import newest_id, read_pending, seq_counter
 from bearingd.storage.parts import Parts, update_parts
 from bearingd.storage.records import ONLY_READER, Entry, Taken
 from bearingd.storage.writer import COMMANDS_KEPT, Batch, Writer
@@ -50,6 +50,7 @@ class Store:
         self._counters = contents.counters
         self._batch = Batch()
         self._acknowledged: set[Taken] = set()
+        self._taken_up_to: dict[int, int] = {}  # by reader, which is spared a walk through the other's backlog
         self._reporting: set[str] = set()  # the assets that have given readings
         self._refused = Batch()  # what the last commit failed to write
         self._damage: sqlite3.Error | None = None  # met by a reader, for the store's thread to repair
@@ -151,17 +152,22 @@ class Store:
         with self._lock:
             acknowledged = set(self._acknowledged)
         entries: list[Entry] = []
+        taken_up_to = self._taken_up_to.get(reader, 0)
         try:
             with reading(self._state_dir / MAIN) as db:
-                for number, message in read_pending(db, after_id, reader):
+                last_id = newest_id(db)
+                for number, message in read_pending(db, max(after_id, taken_up_to), reader):
                     if (number, reader) in acknowledged or (number, ONLY_READER) in acknowledged:
                         continue
                     if message is None:
                         self._drop_garbled(number)
                         continue
                     entries.append(Entry(number, message))
+                    last_id = min(last_id, number - 1)
                     if len(entries) >= limit:
                         break
+            if after_id <= taken_up_to < last_id and reader != ONLY_READER:
+                self._taken_up_to[reader] = last_id
         except sqlite3.Error as error:
             if is_damage(error):
                 self._damage = error

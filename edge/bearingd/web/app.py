@@ -46,6 +46,7 @@ def create_app(gateway: Gateway, loopback: bool) -> Flask:
         "/report.html": pages.report,
         "/capture": pages.capture,
         "/capture.wav": pages.sound,
+        "/metrics": pages.metrics,
     }
     for path, view in views.items():
         app.get(path, endpoint=path)(pages.paced(view))
@@ -109,18 +110,18 @@ class _Pages:
 
     def csv(self, what: str, write: Callable[[History, str, TextIO], None]) -> Response:
         name = self._name()
-        file = PacedFile(self._pacer)
-        file.write("\N{BYTE ORDER MARK}")  # or Excel misreads every name that is not ASCII
-        write(self._gateway.history, name, cast(TextIO, file))
-        return download(file.finished(), f"{name}-{what}.csv", "text/csv")
+        with self._paced_file() as paced:
+            paced.write("\N{BYTE ORDER MARK}")  # or Excel misreads every name that is not ASCII
+            write(self._gateway.history, name, cast(TextIO, paced))
+        return download(paced.file, f"{name}-{what}.csv", "text/csv")
 
     def report(self) -> Response:
         record, end_s = self._record()
         charts = capture_views.commissioning_charts(self._captures(), list(record.inspection.health.channels))
-        file = PacedFile(self._pacer)
-        for piece in report.render([report.section(record, end_s, charts)]):
-            file.write(piece)
-        return download(file.finished(), f"{self._name()}-report.html", "text/html")
+        with self._paced_file() as paced:
+            for piece in report.render([report.section(record, end_s, charts)]):
+                paced.write(piece)
+        return download(paced.file, f"{self._name()}-report.html", "text/html")
 
     def capture(self) -> Response:
         capture = self._capture()
@@ -134,6 +135,16 @@ class _Pages:
         if file is None:
             raise NotFound("This capture has no usable signal of that sensor.")
         return send_file(file, "audio/wav")
+
+    def metrics(self) -> Response:
+        from bearingd.web.metrics import Heard, metrics  # an extra
+
+        name = self._gateway.name
+        assets = [Heard(name, health, _age_s(health) <= STALE_S) for health in self._gateway.latest()]
+        return metrics({name: self._gateway.diagnostics()}, assets)
+
+    def _paced_file(self) -> PacedFile:
+        return PacedFile(self._pacer, request.environ.get("waitress.client_disconnected", lambda: False))
 
     def _update(
         self, context: dict[str, Any], blocks: tuple[str, ...], charts: Mapping[str, Chart] | None = None

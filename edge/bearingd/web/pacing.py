@@ -3,17 +3,22 @@
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from types import TracebackType
-from typing import IO
+from typing import IO, Self
+
+from bearingd.errors import UserError
 
 SHARE = 0.15  # of a core, for all viewers together; one viewer needs a tenth of that
 BURST_S = 0.25  # processor time that may be spent at once after a quiet spell, so that a page opens without delay
+MOST_DOWNLOADS = 2  # being written at once; each holds a thread of the server
 
 
 class Pacer:
     """A context in which one thread works at a time, and waits first if viewers have used up their share."""
 
     def __init__(self) -> None:
+        self.downloads = 0  # being written now
         self._lock = threading.Lock()
         self._paid_at_s = 0.0  # when the processor time spent so far will have been earned
         self._began_s = 0.0
@@ -36,19 +41,34 @@ class Pacer:
 
 
 class PacedFile:
-    """A download being written. It goes to disk and often gives way, since years of history take seconds to write."""
+    """A download being written, within the pacer. It may take minutes, so it goes to disk and often gives way.
 
-    def __init__(self, pacer: Pacer) -> None:
-        self._file = tempfile.SpooledTemporaryFile(max_size=2**18)  # noqa: SIM115  (the response closes it)
+    It raises UserError if too many are being written, or once nobody is waiting for it.
+    """
+
+    def __init__(self, pacer: Pacer, is_abandoned: Callable[[], bool]) -> None:
         self._pacer = pacer
+        self._is_abandoned = is_abandoned
         self._paused_at = 0
 
-    def write(self, text: str) -> None:
-        self._file.write(text.encode())
-        if self._file.tell() > self._paused_at + 2**16:
-            self._paused_at = self._file.tell()
-            self._pacer.give_way()
+    def __enter__(self) -> Self:
+        if self._pacer.downloads >= MOST_DOWNLOADS:
+            raise UserError(f"{MOST_DOWNLOADS} other downloads are being written. Try again when one has finished.")
+        self._pacer.downloads += 1
+        self.file: IO[bytes] = tempfile.SpooledTemporaryFile(max_size=2**18)  # the response closes it
+        return self
 
-    def finished(self) -> IO[bytes]:
-        self._file.seek(0)
-        return self._file
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._pacer.downloads -= 1
+        if error:
+            self.file.close()
+        else:
+            self.file.seek(0)
+
+    def write(self, text: str) -> None:
+        self.file.write(text.encode())
+        if self.file.tell() > self._paused_at + 2**16:
+            self._paused_at = self.file.tell()
+            self._pacer.give_way()
+            if self._is_abandoned():
+                raise UserError("The download was abandoned.")

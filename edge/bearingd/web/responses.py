@@ -12,8 +12,8 @@ from jinja2 import Template
 from werkzeug.exceptions import HTTPException
 
 from bearingd.errors import UserError
+from bearingd.ports import is_loopback
 from bearingd.web.markup import STATIC
-from bearingd.web.server import is_loopback
 
 log = structlog.get_logger()
 

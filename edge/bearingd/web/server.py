@@ -1,7 +1,5 @@
 """The HTTP server. Until the first request it is a listening socket and a few sleeping threads."""
 
-import errno
-import ipaddress
 import logging
 import socket
 import sys
@@ -14,8 +12,10 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 import structlog
 
 from bearingd.config.gateway import WebConfig
-from bearingd.errors import ConfigError, needs_extra
+from bearingd.errors import needs_extra
+from bearingd.ports import claim_port, is_loopback
 from bearingd.web.installed import package_folder, plotly_js
+from bearingd.web.pacing import MOST_DOWNLOADS
 from bearingd.web.view import Gateway
 
 with needs_extra("web"):
@@ -24,12 +24,12 @@ with needs_extra("web"):
 
 log = structlog.get_logger()
 
-IP_FREEBIND = 15  # ip(7); the socket module does not name it
 SEND_BYTES = 128 * 1024  # waitress reads a file in pieces as large as the socket's buffer: megabytes, if left alone
 SWITCH_S = 0.0005  # the loop waits this long for the interpreter after each system call while a page is being made
 CLOSE_S = 5.0  # closing takes a millisecond, once a busy machine lets the server's thread run
 LIMITS: dict[str, Any] = {
-    "threads": 2,  # so that a long export does not freeze the page; each costs a heap of a few MiB
+    "threads": MOST_DOWNLOADS + 2,  # so that long exports do not freeze the page
+    "channel_request_lookahead": 1,  # without it, waitress does not notice that a client has left
     "connection_limit": 64,
     "backlog": 64,
     "max_request_header_size": 32 * 1024,  # browsers send every cookie of localhost, whoever set it
@@ -72,28 +72,14 @@ class Server:
             self._thread.join(CLOSE_S)
 
 
-def is_loopback(host: str) -> bool:
-    """Of a name or an address, without a port."""
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
 def require_libraries() -> None:
     """A missing one is an error now, not at the first visit."""
     package_folder("flask")
     plotly_js()
 
 
-def claim_port(config: WebConfig, table: str = "web") -> socket.socket:
-    try:
-        return _listen(config.host, config.port)
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise ConfigError(
-            f"the page cannot listen on {config.host} port {config.port}: {cause}; change host or port in [{table}]"
-        ) from error
+def listen(config: WebConfig, table: str = "web") -> socket.socket:
+    return claim_port("the page", config.host, config.port, table)
 
 
 def serve(gateway: Gateway, config: WebConfig) -> Server:
@@ -108,24 +94,9 @@ def serve(gateway: Gateway, config: WebConfig) -> Server:
 def serve_app(make_app: Callable[[bool], WSGIApplication], config: WebConfig, table: str = "web") -> Server:
     """`make_app` is called at the first request, and told whether the address is loopback. Errors name `table`."""
     require_libraries()
-    listener = claim_port(config, table)
+    listener = listen(config, table)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BYTES)
     sys.setswitchinterval(min(sys.getswitchinterval(), SWITCH_S))
     server = Server(make_app, listener)
     log.info("page served", url=server.url)
     return server
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    """At boot the network may come up after the daemon, and that must not keep a bearing from being watched."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        if error.errno != errno.EADDRNOTAVAIL or sys.platform != "linux":
-            raise
-    log.warning("no network interface has the page's address: it will answer once one does", host=host)
-    listener = socket.socket(family)
-    listener.setsockopt(socket.IPPROTO_IP, IP_FREEBIND, 1)
-    listener.bind((host, port))
-    return listener

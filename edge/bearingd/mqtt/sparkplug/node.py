@@ -43,7 +43,9 @@ class EdgeNode:
         self._assets = {self._tag_name(asset.name): asset.name for asset in config.assets}
         self._devices = {
             self._tag_name(asset.name): Device(
-                self._folders(config.vibration_channels(asset)), services.signals.of(asset.name), config.mqtt.commands
+                self._folders(config.vibration_channels(asset)),
+                [signal for signal in services.signals if signal.asset == asset.name],
+                config.mqtt.commands,
             )
             for asset in config.assets
         }

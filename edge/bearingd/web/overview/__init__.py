@@ -1,1 +1,1 @@
-"""`bearingd overview`: one page of every gateway's assets, from what the broker holds. It stores nothing."""
+"""`bearingd overview`: one page of every gateway's assets, from what the broker holds."""

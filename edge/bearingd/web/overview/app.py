@@ -58,6 +58,14 @@ def create_app(board: Board, loopback: bool) -> Flask:
         text = weekly_report(board.survey(on_loopback=False))
         return download(io.BytesIO(text.encode()), time.strftime("bearingd-%G-week-%V.html"), "text/html")
 
+    @app.get("/metrics")
+    def scrape() -> Response:
+        from bearingd.web.metrics import Heard, metrics  # an extra
+
+        survey = survey_at(int(time.monotonic()))
+        gateways = {row.name: row.diagnostics if row.presence == "online" else None for row in survey.gateways}
+        return metrics(gateways, [Heard(row.gateway, row.health, row.is_fresh) for row in survey.assets])
+
     return app
 
 

@@ -6,6 +6,7 @@ Anyone who may publish to the broker can write here, so every message is checked
 import math
 import re
 import socket
+import textwrap
 import threading
 import time
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from bearingd.config.base import require_name
 from bearingd.config.gateway import WEB_ADDRESS
 from bearingd.diagnostics import Diagnostics
 from bearingd.messages import SCHEMA, Health, unix_time
-from bearingd.web.server import is_loopback
+from bearingd.ports import is_loopback
 from bearingd.web.verdict import Verdict, verdict
 
 SILENT_S = 15.0  # an asset reports every second, and a gateway every ten; `by_exception` adds its heartbeat
@@ -47,6 +48,7 @@ class AssetRow(NamedTuple):
     health: Health
     verdict: Verdict
     link: str | None
+    is_fresh: bool
 
 
 class Survey(NamedTuple):
@@ -70,6 +72,7 @@ class _Gateway:
     availability: bytes = b""
     diagnostics: Diagnostics | None = None
     heard_at: float = -math.inf
+    reported_at: float = -math.inf  # when health last came that was not retained
     size: int = 0
     assets: dict[str, _Asset] = field(default_factory=dict)
 
@@ -83,17 +86,25 @@ class Board:
         self._entries = 0
         self._bytes = 0
         self._overflowed = False
-        self._broker_problem: str | None = "still connecting to the broker"
+        self.broker_problem: str | None = "still connecting to the broker"
         self._decode_health = msgspec.json.Decoder(Health).decode
 
     def set_broker_problem(self, problem: str | None) -> None:
-        self._broker_problem = problem
+        self.broker_problem = problem
 
-    def quiet_gateways(self) -> list[str]:
-        """Those whose assets will not all report of their own accord within seconds."""
+    def gateways(self) -> list[GatewayRow]:
+        now = time.monotonic()
         with self._lock:
-            gateways = self._gateways.items()
-            return [name for name, gateway in gateways if gateway.availability != b"online" or _heartbeat_s(gateway)]
+            return [_gateway_row(name, gateway, now, False, False) for name, gateway in self._gateways.items()]
+
+    def quiet_gateways(self, since: float) -> list[str]:
+        """Those that have not shown, since then, that all their assets report of their own accord."""
+        with self._lock:
+            return [
+                name
+                for name, gateway in self._gateways.items()
+                if gateway.reported_at < since or _heartbeat_s(gateway) or _missing(gateway)
+            ]
 
     def hear(self, topic: str, payload: bytes, retained: bool) -> None:
         """An empty payload withdraws a retained message, as when an asset is removed."""
@@ -114,10 +125,11 @@ class Board:
     def survey(self, on_loopback: bool) -> Survey:
         """`on_loopback`: the viewer is on this host, and so can follow links to pages that are served only here."""
         now = time.monotonic()
-        broker_problem = self._broker_problem
+        broker_problem = self.broker_problem
         gateways: list[GatewayRow] = []
         heard = []
         with self._lock:
+            incomplete = [name for name, gateway in self._gateways.items() if _missing(gateway)]
             for name, gateway in self._gateways.items():
                 gateways.append(row := _gateway_row(name, gateway, now, bool(broker_problem), on_loopback))
                 for asset_name, asset in gateway.assets.items():
@@ -125,12 +137,14 @@ class Board:
                     doubt = _doubt(row, bool(broker_problem), asset.readable, overdue)
                     heard.append((row, asset.health or _never_read(asset_name), doubt))
         assets = [
-            AssetRow(row.name, health, _verdict(health, row, doubt), _asset_link(row.link, health.asset))
+            AssetRow(row.name, health, _verdict(health, row, doubt), _asset_link(row.link, health.asset), not doubt)
             for row, health, doubt in heard
         ]
         assets.sort(key=lambda row: (row.verdict.sort_key, row.gateway))
         gateways.sort(key=lambda row: (row.presence == "online", not row.problems, row.name))
         problems = [broker_problem] if broker_problem else []
+        if incomplete:
+            problems.append(f"nothing is known of some assets of {textwrap.shorten(', '.join(incomplete), 200)}")
         if self._overflowed:
             problems.append("the broker has more gateways and assets than the overview can hold: some are missing")
         return Survey(gateways, assets, problems)
@@ -183,6 +197,8 @@ class Board:
         asset.size = len(payload)
         asset.heard_at = max(asset.heard_at, _sent_at(health.time, retained))
         gateway.heard_at = max(gateway.heard_at, asset.heard_at)
+        if not retained:
+            gateway.reported_at = asset.heard_at
 
     def _hear_diagnostics(self, gateway: _Gateway, payload: bytes, retained: bool) -> None:
         self._bytes -= gateway.size
@@ -225,6 +241,12 @@ def _sent_at(iso: str, retained: bool) -> float:
 def _heartbeat_s(gateway: _Gateway) -> float:
     stated_s = gateway.diagnostics.heartbeat_s if gateway.diagnostics else None
     return min(max(stated_s or 0.0, 0.0), LONGEST_HEARTBEAT_S)
+
+
+def _missing(gateway: _Gateway) -> int:
+    """How many of the assets that it says it has were never heard of."""
+    stated = gateway.diagnostics.assets if gateway.diagnostics else None
+    return max((stated or 0) - len(gateway.assets), 0)
 
 
 def _gateway_row(name: str, gateway: _Gateway, now: float, broker_lost: bool, on_loopback: bool) -> GatewayRow:

@@ -17,6 +17,7 @@ from bearingd.web.overview.board import Board
 QOS = 0  # only the newest message matters
 RETRY_S = 2.0
 GATEWAYS_A_FETCH = 6  # of 128 assets each, they fit the 1,000 messages that Mosquitto queues
+REPORTING_S = 1.5  # in which every running asset reports, whatever its gateway's clock says
 FETCH_S = 30.0  # for one subscription's retained messages, on a slow link
 
 log = structlog.get_logger()
@@ -39,28 +40,30 @@ def listen_for_ever(mqtt: MqttConfig, board: Board) -> NoReturn:
         time.sleep(RETRY_S)
 
 
-def listen_briefly(mqtt: MqttConfig, board: Board, seconds: float) -> None:
+def listen_briefly(mqtt: MqttConfig, board: Board) -> None:
     try:
-        with _subscribed(mqtt, board) as connection:
-            deadline = time.monotonic() + seconds
-            while (left_s := deadline - time.monotonic()) > 0:
-                _wait(connection, board, left_s)
+        with _subscribed(mqtt, board):
+            pass
     except BrokerError as error:
         raise UserError(str(error)) from error
 
 
 @contextmanager
 def _subscribed(mqtt: MqttConfig, board: Board) -> Iterator[Connection]:
-    """Under a client id of its own, so that it can share a gateway's config without pushing that gateway off."""
-    with closing(connect(mqtt, f"bearingd-overview-{secrets.token_hex(4)}")) as connection:
-        _fetch(connection, board, ["bearingd/+/availability"])
-        _fetch(connection, board, ["bearingd/+/diagnostics"])
-        # A broker drops the retained messages that overflow a subscriber's queue. An asset that is reporting makes
-        # that good within a second, so only the others are fetched, a few gateways at a time.
-        topics = [f"bearingd/{gateway}/+/health" for gateway in board.quiet_gateways()]
+    """A broker drops the retained messages that overflow a subscriber's queue, and does not say so.
+
+    An asset that is reporting makes that good within a second. The other gateways are asked for again, a few at a time.
+    """
+    with closing(connect(mqtt, mqtt.client_id or f"bearingd-overview-{secrets.token_hex(4)}")) as connection:
+        began = time.monotonic()
+        for topic in ("availability", "diagnostics", "+/health"):
+            _fetch(connection, board, [f"bearingd/+/{topic}"])
+        deadline = time.monotonic() + REPORTING_S
+        while (left_s := deadline - time.monotonic()) > 0:
+            _wait(connection, board, left_s)
+        topics = [f"bearingd/{gateway}/+/health" for gateway in board.quiet_gateways(began)]
         for start in range(0, len(topics), GATEWAYS_A_FETCH):
             _fetch(connection, board, topics[start : start + GATEWAYS_A_FETCH])
-        connection.subscribe(["bearingd/+/+/health"], QOS)
         board.set_broker_problem(None)
         yield connection
 

@@ -1,0 +1,1 @@
+"""Tells people of new trouble, through Apprise. Needs the extra `notify`."""
