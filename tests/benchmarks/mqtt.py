@@ -14,7 +14,7 @@ from tests.support.uplink import Gateway
 
 ROUNDS = 10
 BACKLOG = 5000
-MODES = {"JSON": {}, "Sparkplug B": {"sparkplug": {"overlap_seconds": 0}}}
+MODES = {"JSON": {}, "Sparkplug B": {"sparkplug": {"overlap_seconds": 0, "json": False}}}
 
 
 def start(stack, backlog=0, **settings):

@@ -59,6 +59,10 @@ def test_an_alarm_and_its_seq_outlive_each_kind_of_change(tmp_path):
         assert wait_for(lambda: daemon.events("fan", "gateway")[1:])[-1].after == "stopped"
         assert_no_hole(scada, daemon, "pump", "pump-7")
 
+        daemon.edit('name = "pump-7"\nrenamed_from = "pump"', 'name = "pump"')
+        daemon.reload()
+        still_worn()
+
 
 def test_a_refused_config_is_explained_and_the_old_one_carries_on(tmp_path):
     page = f"[web]\nport = {(port := free_port())}\n"

@@ -82,6 +82,15 @@ def test_a_hung_or_failing_server_holds_up_no_other_and_leaks_no_address(stack, 
     assert TOKEN not in f"{capsys.readouterr()} {caplog.text} {(config.state_dir / 'notify.json').read_text()}"
 
 
+def test_a_fault_of_its_own_is_reported_and_outlived(stack, tmp_path):
+    hook, latest = stack.enter_context(closing(Webhook())), [None]
+    config = configure(tmp_path, hook.address)
+    running = start(stack, config, lambda: observe(config, latest))
+    assert "internal error" in wait_for(lambda: running.problem)
+    latest[0] = ALARM
+    wait_for(lambda: hook.posts and not running.problem)
+
+
 def test_a_hung_server_does_not_delay_the_exit(stack, tmp_path):
     hung = stack.enter_context(closing(Webhook()))
     hung.awake.clear()

@@ -90,7 +90,8 @@ class Ledger(Struct):
                 continue
             told.quiet_s += elapsed_s
             # Damage does not flap: its stage goes back only when the bearing is changed or cleared.
-            is_mended = (was.stage or 0) >= 2 and was.subject in observed
+            is_staged = now.stage is not None if now else was.subject in observed
+            is_mended = (was.stage or 0) >= 2 and is_staged
             if is_mended or told.quiet_s >= QUIET_S:
                 changed = True
                 del self.told[key]

@@ -53,6 +53,7 @@ class Notifier:
         self._observe = observe
         self._deliveries: dict[str, _Delivery] = {}  # by the address's key
         self._lock = threading.Lock()  # guards the ledger and its file
+        self._fault: str | None = None
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="notify", daemon=True)
 
@@ -68,7 +69,7 @@ class Notifier:
     @property
     def problem(self) -> str | None:
         failing = [each.address.name for each in self._deliveries.values() if each.failing_since is not None]
-        return f"notifications to {', '.join(failing)} fail: try `bearingd check --notify`" if failing else None
+        return f"notifications to {', '.join(failing)} fail: try `bearingd check --notify`" if failing else self._fault
 
     def close(self) -> None:
         self._closing.set()
@@ -77,8 +78,14 @@ class Notifier:
 
     def _run(self) -> None:
         while not self._closing.wait(LOOK_S):
-            if self._deliveries:
-                self._look()
+            try:
+                if self._deliveries:
+                    self._look()
+                self._fault = None
+            except Exception as error:  # this thread must outlive any fault, or nobody would be told again
+                if not self._fault:
+                    log.exception("notifications failed")
+                self._fault = f"notifications have an internal error: {type(error).__name__}"
         with self._lock:
             self._save()
         for delivery in self._deliveries.values():
