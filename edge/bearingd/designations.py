@@ -6,10 +6,10 @@ limits: an element takes about half of the section between those diameters, and 
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
+from statistics import linear_regression
 from typing import NamedTuple
-
-import numpy as np
 
 from bearingd.catalogue import plain_designation
 
@@ -26,7 +26,9 @@ class Design(NamedTuple):
 
     def geometries(self) -> Iterator[tuple[int, float, float, float]]:
         """The elements, their diameter, a pitch diameter of 1, and the contact angle."""
-        for size in np.linspace(*self.size, SIZE_STEPS).tolist():
+        smallest, largest = self.size
+        for step in range(SIZE_STEPS):
+            size = smallest + (largest - smallest) * step / (SIZE_STEPS - 1)
             fewest, most = (fill * math.pi / size for fill in self.fill)
             for elements in range(math.ceil(fewest), math.floor(most) + 1):
                 yield from ((elements, size, 1.0, angle) for angle in self.angles_deg)
@@ -64,7 +66,16 @@ def design_of(name: str) -> Design | None:
         if match := re.match(rf"(?P<series>{prefix})(?:{_BORE})", text):
             code = int(match["code"] or 0)
             bore_mm = int(match["mm"] or (_SMALL_BORES_MM[code] if code < len(_SMALL_BORES_MM) else 5 * code))
-            bores_mm, outsides_mm = np.array([_BORES_MM, _OUTSIDES_MM[match["series"][-1]]])
-            section = float(np.interp(bore_mm, bores_mm, (outsides_mm - bores_mm) / (outsides_mm + bores_mm)))
+            section = _section(match["series"][-1], bore_mm)
             return design._replace(size=(design.size[0] * section, design.size[1] * section))
     return None
+
+
+def _section(series: str, bore_mm: int) -> float:
+    """The height between the bore and the outside, over the pitch diameter."""
+    bore_mm = min(max(bore_mm, _BORES_MM[0]), _BORES_MM[-1])
+    place = max(bisect_left(_BORES_MM, bore_mm), 1)
+    between = slice(place - 1, place + 1)
+    slope, intercept = linear_regression(_BORES_MM[between], _OUTSIDES_MM[series][between])
+    outside_mm = slope * bore_mm + intercept
+    return (outside_mm - bore_mm) / (outside_mm + bore_mm)
