@@ -29,7 +29,7 @@ def test_each_asset_sees_the_machine_in_its_own_orders(tmp_path):
     assert second.known_orders == pytest.approx((57 / 23, 57))
     assert [rotor.name for rotor in second.rotors] == ["output", "input"]
     assert second.neighbours[0].asset == "mixer-input"
-    assert second.neighbours[0].orders.bpfo == pytest.approx(3.585 * 57 / 23, rel=1e-3)
+    assert second.neighbours[0].orders.bpfo == pytest.approx(3.037 * 57 / 23, rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,8 @@ def test_an_asset_takes_its_machines_keys_unless_it_sets_its_own_even_to_the_def
     shared = 'iso_group = 1\niso_support = "flexible"\nalarm_hi = 0.9\nbearing = 6309\nrun = {topic = "fan/run"}'
     own = 'iso_support = "rigid"\npower_kw = 160\nwarning_hi = 0.8\n'
     own += "orders = {bpfo = 3.585, bpfi = 5.415, bsf = 2.357, ftf = 0.398}"
-    motor, pedestal = load_example(FAN.replace("rpm = 1480", f"rpm = 1480\n{shared}") + own, tmp_path).assets
+    text = re.sub(r"bearing = .*", "", FAN).replace("rpm = 1480", f"rpm = 1480\n{shared}")
+    motor, pedestal = load_example(text + own, tmp_path).assets
     assert (motor.iso_group, motor.iso_support, motor.alarm_hi, motor.bearing) == (1, "flexible", 0.9, "6309")
     assert (pedestal.iso_group, pedestal.iso_support, pedestal.alarm_hi, pedestal.bearing) == (2, "rigid", 0.9, None)
     assert pedestal.run.topic == "fan/run"

@@ -117,6 +117,14 @@ def test_a_further_column_reaches_its_key(tmp_path, heading, cell, read, expecte
     assert read(configs(tmp_path)["hall"]) == expected
 
 
+def test_a_route_is_a_folder_with_an_interval_and_named_columns(tmp_path):
+    text = "Gateway,Machine,Point,Source,Device,Input,Rate,Interval (h)\n"
+    commission(tmp_path, text + 'office,fan,de,folder,/srv/route/fan_*.csv,"Acc X, Acc Z",51.2 kHz,24')
+    (source,) = configs(tmp_path)["office"].sources
+    assert (source.columns, source.channels) == (("Acc X", "Acc Z"), ("fan-de-1", "fan-de-2"))
+    assert (source.interval_seconds, source.folder_and_pattern[1]) == (86400, "fan_*.csv")
+
+
 def test_points_may_have_tags_and_slots_of_their_own_and_the_speed_may_be_a_range(tmp_path):
     text = with_column("Tag,Modbus slot", "M-1,7", "P-1,8").replace("1480", "10-25 Hz").replace("(kW)", "(hp)")
     commission(tmp_path, text)

@@ -18,12 +18,11 @@ from bearingd.recordings.contents import SPOT_MEASUREMENT_S
 from bearingd.recordings.file import RATES_HZ, SignalFile, blamed_on
 from bearingd.recordings.folder import Folder, listed
 from bearingd.recordings.options import ReadOptions, recording_name
-from bearingd.samples import Block, Direction, Floats, Window
+from bearingd.samples import LONGEST_SNAPSHOT_S, Block, Direction, Floats, Window
 
 SHAFT_RATE_HZ, HIGHEST_RATE_HZ = RATES_HZ
 BEARING_RATE_HZ = 4000  # below this, a bearing's impacts are outside the band
 LONGEST_INTERVAL_S = 366 * 86400
-LONGEST_SNAPSHOT_S = 30  # a snapshot is held whole, and more of it would add nothing
 
 _IMS_NAME = re.compile(r"200[34](\.\d\d){5}")
 _CWRU_CHANNEL = re.compile(r"X\d+_(DE|FE|BA)_time")
