@@ -2,8 +2,8 @@
 
 import os
 import random
+import time
 import tty
-from contextlib import suppress
 
 import numpy as np
 
@@ -57,13 +57,16 @@ def test_a_silent_device_and_then_one_at_the_wrong_rate_are_each_named(tmp_path)
 def test_garbage_on_a_link_with_no_checksum_is_a_sensor_fault_and_no_alarm(tmp_path):
     (master, slave), bearing, rng = os.openpty(), Bearing(), random.Random(0)
     tty.setraw(slave)
-    os.set_blocking(master, False)
     packets = 'format = "packet"\nsync = "AA 55"\nsamples_per_packet = 50'
 
     def send_until(payload, condition):
+        started, sent = time.monotonic(), 0
+
         def step():
-            with suppress(BlockingIOError):
-                os.write(master, b"".join(b"\xaa\x55" + payload() for _ in range(20)))
+            nonlocal sent
+            while sent < 200 * (time.monotonic() - started):  # at its stated rate, or it would not be judged
+                os.write(master, b"\xaa\x55" + payload())
+                sent += 1
             return any(map(condition, daemon.status()[1]))
 
         wait_for(step, 90)
