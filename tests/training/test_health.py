@@ -41,7 +41,7 @@ def test_the_shipped_network_is_deep_and_follows_the_rule_on_a_machine_that_it_h
 def test_a_network_from_three_seconds_of_a_sound_machine_takes_over_the_wear(tmp_path):
     source = machine()
     np.save(tmp_path / "sound.npy", np.concatenate([source() for _ in range(3)], axis=1).T)
-    result = train(tmp_path / "sound.npy", tmp_path, "--rate", RATE_HZ, "--seed", 1)
+    result = train(tmp_path / "sound.npy", tmp_path, "--rate", RATE_HZ, "--seed", 1, "--epochs", 200)
     assert result.exit_code == 0, result.output
     assert_follows_the_rule(Network(tmp_path / "health.onnx"), 1.2)
 

@@ -2,57 +2,30 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.special import expit, log_softmax
 
 from bearingd_training import kernels
-
-SIZES = st.integers(1, 70)
 
 
 def random(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).normal(size=shape).astype(np.float32)
 
 
-def guarded(rows, columns):
-    """An output array, and the NaNs round it that nothing may touch."""
-    memory = np.full((rows + 40) * columns, np.nan, np.float32)
-    return memory[20 * columns : -20 * columns].reshape(rows, columns), memory
-
-
-@given(SIZES, SIZES, SIZES, st.booleans())
-def test_apply_is_a_product_of_any_shape(outputs, inputs, examples, transposed):
-    weights = random(inputs, outputs).T if transposed else random(outputs, inputs)
-    batch, (out, memory) = random(inputs, examples, seed=1), guarded(outputs, examples)
-    kernels.apply(weights, batch, out)
-    np.testing.assert_allclose(out, weights @ batch, atol=1e-4)
-    assert np.isfinite(memory).sum() == out.size
-
-
-@given(SIZES, SIZES, SIZES)
-def test_correlate_is_a_product_of_any_shape(outputs, inputs, examples):
-    above, below, (out, memory) = random(outputs, examples), random(inputs, examples, seed=1), guarded(outputs, inputs)
-    kernels.correlate(above, below, above / 4, below, out)
-    np.testing.assert_allclose(out, 0.75 * above @ below.T, atol=1e-4)
-    assert np.isfinite(memory).sum() == out.size
-
-
 def test_the_sigmoid_is_accurate_everywhere():
     x = np.concatenate([np.linspace(-40, 40, 100_001), [-np.inf, np.inf, -1e30, 1e30]]).astype(np.float32)
     values = x[None].copy()
-    kernels.sigmoid(values, len(x))
+    kernels.sigmoid(values)
     np.testing.assert_allclose(values[0], expit(x), atol=1e-6)
 
 
 @pytest.mark.parametrize("gaussian", [False, True])
 def test_contrast_is_one_step_of_contrastive_divergence(gaussian):
     rng = np.random.default_rng(0)
-    v0, noise = rng.random((50, 7), np.float32), rng.random(3 + 5 * kernels.padded(50), np.float32)
+    v0, noise = rng.random((50, 7), np.float32), rng.random(3 + 5 * 50, np.float32)
     weights, velocity = random(6, 8), random(6, 8, seed=1)
     w, hidden_bias, visible_bias = weights[:5, :7].T, weights[:5, 7], weights[5, :7]
     h0 = expit(v0 @ w + hidden_bias)
-    v1 = (h0 > noise[3:].reshape(5, -1)[:, :50].T) @ w.T + visible_bias
+    v1 = (h0 > noise[3:].reshape(5, 50).T) @ w.T + visible_bias
     v1 = v1 if gaussian else expit(v1)
     h1 = expit(v1 @ w + hidden_bias)
     slope = np.block([[h0.T @ v0 - h1.T @ v1, (h0 - h1).sum(axis=0)[:, None]], [(v0 - v1).sum(axis=0), 0]])

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from bearingd.samples import Floats
 from bearingd_training.examples import Examples
-from bearingd_training.kernels import contrast, padded
+from bearingd_training.kernels import contrast
 from bearingd_training.recipe import Recipe
 
 NOISE_STARTS = 2**16  # each batch samples its hidden units from a random place in one table, which stays in the cache
@@ -40,7 +40,7 @@ def fit_rbm(
         np.block([[start.weights.T, start.hidden_bias[:, None]], [start.visible_bias, 0]]), np.float32
     )
     velocity = np.zeros_like(weights)
-    noise = rng.random(NOISE_STARTS + len(weights) * padded(examples.batch), np.float32)
+    noise = rng.random(NOISE_STARTS + len(weights) * examples.batch, np.float32)
     # Shuffling into new batches costs as much as learning from them, so data in memory keeps its batches, reordered.
     kept = list(examples.epoch(rng)) if examples.fits_in_memory else None
     for epoch in range(recipe.pretrain_epochs):
