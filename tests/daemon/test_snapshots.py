@@ -90,7 +90,7 @@ def test_a_real_bearings_life_dropped_file_by_file_gives_what_analyze_gives(tmp_
     life = np.load(real_data / "runs/ims_2_1.npy", mmap_mode="r")
     orders = "orders = {bpfo = 7.0921, bpfi = 8.9079, bsf = 4.1975, ftf = 0.4433}"
     daemon = folder_daemon(tmp_path, 20480, channels=["ch1"], table=f'[[asset]]\nname = "pump"\nrpm = 2000\n{orders}')
-    chosen = range(0, len(life), 25)
+    chosen = [*range(0, 960, 26), 972, 976, 980]
     with running(daemon) as gateway:
         for number, row in enumerate(chosen):
             np.save(path_of(daemon, number), life[row])
@@ -139,7 +139,7 @@ def test_a_half_written_repeated_late_or_bad_file_loses_nothing_and_stops_nothin
 
 
 def test_between_files_the_verdict_is_repeated_through_commands_a_reload_and_a_restart(tmp_path):
-    daemon = folder_daemon(tmp_path, table=asset(extra='tag = "P-107"'))
+    daemon = folder_daemon(tmp_path, table=asset(extra='tag = "P-107"\nimpact_alarm_g = 6'))
     for number in range(12):
         drop(daemon, number, FAILING if number > 5 else SOUND)
     (tmp_path / "in/readme.txt").write_text("Route 7")

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bearingd.codes import STAGES
 from bearingd.config.asset import AssetConfig
 from bearingd.config.signals import SignalConfig
 from bearingd.errors import UserError
@@ -77,7 +78,7 @@ def test_a_named_defect_warns_while_learning(motor):
 def test_fault_is_never_normal_beside_an_alarm(motor):
     bench = motor.commissioned(**motor.told)
     assert bench.health.fault == "normal"
-    assert {m.fault for m in bench.run(motor(db=26), 40) if m.condition == "alarm"} == {"unknown"}
+    assert {m.fault for m in bench.run(shaking(motor, 14), 40) if m.condition == "alarm"} == {"unknown"}
 
 
 def test_temperature_has_its_own_limits_and_a_lost_signal_clears_nothing(motor):
@@ -105,7 +106,7 @@ def test_an_acknowledgement_lasts_until_the_finding_worsens_or_returns(motor):
 
 def test_lubricated_reports_the_level_before_and_after_and_the_finding_clears(motor):
     bench, hiss = motor.commissioned(), noise(0.1, highpass_hz=3500)
-    health = bench.run(motor(added=hiss), 70)[-1]
+    health = bench.run(motor(added=hiss), 3 * 3600, every_s=120)[-1]
     assert (kinds(health), health.hi) == ({"lubrication": "warning"}, 0)
     bench.command("lubricated")
     assert bench.run(motor(), 125)[-1].condition == "ok"
@@ -115,8 +116,25 @@ def test_lubricated_reports_the_level_before_and_after_and_the_finding_clears(mo
 
 
 def test_thresholds_and_persistence_can_be_set(motor):
-    bench = motor.commissioned(warning_hi=0.1, persistence_seconds=6, provisional_hours=0)
-    assert conditions(bench.run(motor(db=5.5), 8)) == {"ok", "warning"}
+    hiss = motor(added=noise(0.03, highpass_hz=3500))
+    for warning_hi, condition in [(0.25, "warning"), (0.69, "ok")]:
+        assert motor.commissioned(warning_hi=warning_hi).run(hiss, 6 * 3600, every_s=600)[-1].condition == condition
+    assert conditions(motor.commissioned(persistence_seconds=6).run(shaking(motor, 8), 8)) == {"ok", "warning"}
+
+
+def test_each_stage_is_an_event_that_sets_the_advice_and_ends_an_acknowledgement(motor):
+    bench, advice = motor.commissioned(**motor.told), {}
+    assert bench.health.stage == 0
+    for severity in np.arange(0.2, 0.8, 0.02):
+        for health in bench.run(motor(round(severity, 2)), 60, every_s=10):
+            if health.stage >= 2 and health.stage not in advice:
+                (finding,) = health.findings
+                assert (finding.acknowledged, finding.severity == "alarm") == (False, health.stage > 2)
+                assert finding.since == health.time or health.stage == 4
+                advice[health.stage] = finding.advice
+                bench.command("acknowledge", name="day shift")
+    assert advice == {stage: STAGES[stage].next_step for stage in (2, 3, 4)}
+    assert bench.said("stage")[-3:] == ["2", "3", "4"]
 
 
 @pytest.mark.parametrize(

@@ -149,7 +149,9 @@ def test_the_second_format_still_opens():
         *(("state-2.zip", name) for name in ("standing", "state/1")),
     ],
 )
-@pytest.mark.parametrize(("spoil", "words"), [(lambda b: b[:-9], "cannot be read"), (lambda b: b"\3" + b[1:], "newer")])
+@pytest.mark.parametrize(
+    ("spoil", "words"), [(lambda b: b[:-9], "cannot be read"), (lambda b: b"\77" + b[1:], "newer")]
+)
 def test_a_part_that_cannot_be_decoded_is_refused(file, name, spoil, words):
     saved = fixture(file)
     with pytest.raises(StateError, match=words):

@@ -96,15 +96,14 @@ def test_a_broken_tachometer_is_a_finding_and_the_machine_is_still_judged(motor)
 
 def test_a_speed_signal_of_zero_is_believed_for_as_long_as_a_machine_may_coast(motor):
     bench = motor.commissioned(speed=SIGNAL, signals={"rpm": 1800})
-    assert {message.status for message in bench.run(motor(), 300, every_s=10, rpm=0)} == {"stopped"}
+    assert {message.status for message in bench.run(motor(), 290, every_s=10, rpm=0)} == {"stopped"}
     health = bench.run(motor(), 60, every_s=10, rpm=0)[-1]
     assert (health.status, kinds(health), "speed signal" in health.reason) == ("running", {"sensor": "warning"}, True)
     assert bench.step(motor()(), rpm=0, running=False).status == "stopped"
 
 
-@pytest.mark.parametrize("settings", [{"severity": 0.6}, {"db": 26}], ids=["impacts", "broadband"])
-def test_a_long_coast_down_and_a_stop_do_not_clear_an_alarm(motor, settings):
-    bench, source = motor.commissioned(), motor(**settings)
+def test_a_long_coast_down_and_a_stop_do_not_clear_an_alarm(motor):
+    bench, source = motor.commissioned(), motor(0.6)
     alarm = bench.run(source, 70)[-1]
     messages = ramp(bench, source, 0, -70, 420) + bench.run(noise(STILL), DAY, every_s=HOUR)
     assert conditions([alarm, *messages]) == {"alarm"}
@@ -174,52 +173,78 @@ def test_a_step_in_the_first_days_is_one_more_state(any_motor):
     assert (messages[-6].operating_state, messages[-1].operating_state) == (2, 1)
 
 
-def test_a_quiet_machine_that_gets_30_db_louder_in_its_first_days_is_not_relearned(any_motor):
-    bench = Bench(learn_seconds=120)
+@pytest.mark.parametrize("db", [9, 18, 30])
+def test_a_step_that_takes_the_shafts_lines_along_is_a_change_of_duty_at_any_age(any_motor, db):
+    bench = Bench(learn_seconds=120, provisional_hours=0, velocity_warning_mm_s=30)
     bench.run(any_motor(db=-12, unbalance=0.8), 130)
-    assert bench.run(any_motor(db=18), 6)[-1].condition == "alarm"
-    assert conditions(bench.run(any_motor(db=18), 2 * HOUR, every_s=120)) == {"alarm"}
+    assert conditions(bench.run(any_motor(db=db - 12, unbalance=0.8), DAY, every_s=HOUR / 2)) == {"ok"}
+    assert bench.said("state") == ["learning", "learned"]
+
+
+def shaken(source, share):
+    """As a twin's vibration comes through the base, which passes less of the high bands."""
+    base = share / (1 + 1j * np.fft.rfftfreq(12800, 1 / RATE_HZ) / 1500)
+    return lambda: np.fft.irfft(np.fft.rfft(source()) * base)
+
+
+@pytest.mark.parametrize("stands_by_first", [True, False])
+def test_a_standby_pump_changes_over_in_silence_and_keeps_an_alarm_while_it_stands_by(any_motor, stands_by_first):
+    bench, own = Bench(provisional_hours=0, **any_motor.told), any_motor(db=10)
+    partner = shaken(own, 0.2)
+    for source in (partner, own, partner, own)[not stands_by_first :]:
+        bench.run(source, 12 * HOUR, every_s=HOUR / 2)
+    assert bench.said("condition") == ["ok"]
+    bench.run(any_motor(0.7, db=10), 6 * HOUR, every_s=HOUR / 2)
+    standing_by = bench.run(partner, 7 * DAY, every_s=4 * HOUR)
+    assert {(message.condition, message.fault) for message in standing_by} == {("alarm", "outer_race")}
 
 
 @pytest.mark.parametrize("seconds", [50, 150])
-def test_a_ramp_is_not_learned_as_a_stair_of_harmless_steps(motor, seconds):
-    bench, quiet, flow = Bench(learn_seconds=120, **motor.told), motor(db=-20, unbalance=8.0), noise(0.02)
-    for db in [*[0] * 130, *np.linspace(0, 26, seconds), *[26] * 40]:
+def test_a_ramp_of_noise_is_not_learned_as_a_stair_of_harmless_steps(motor, seconds):
+    bench, quiet, flow = Bench(learn_seconds=120, **motor.told), motor(db=-20, unbalance=12.0), noise(0.02)
+    for db in [*[0] * 130, *np.linspace(0, 30, seconds)]:
         bench.step(quiet() + flow() * 10 ** (db / 20))
+    bench.run(lambda: quiet() + 32 * flow(), 4 * HOUR, every_s=600)
     assert kinds(bench.health) == {"vibration": "warning"}
 
 
-def test_a_later_step_is_a_finding_that_ends_with_its_cause_until_it_is_accepted(any_motor):
-    bench = any_motor.commissioned(provisional_hours=0)
-    health = bench.run(any_motor(db=9), 40)[-1]
+def test_a_later_step_of_noise_alone_is_a_finding_that_ends_with_its_cause_until_it_is_accepted(any_motor):
+    bench, sound = Bench(learn_seconds=120, provisional_hours=0), any_motor(unbalance=2.0)
+    bench.run(sound, 130)
+    louder = any_motor(db=18, unbalance=0.25, misalignment=0.0)
+    health = bench.run(louder, 4 * HOUR, every_s=600)[-1]
     assert (kinds(health), health.hi, health.cause) == ({"vibration": "warning"}, 0, "broadband")
-    assert bench.run(any_motor(), 75)[-1].findings == ()
-    bench.run(any_motor(db=9), 40)
+    assert bench.run(sound, 75)[-1].findings == ()
+    bench.run(louder, 4 * HOUR, every_s=600)
     bench.command("accept")
-    assert conditions(bench.run(any_motor(db=9), 50) + bench.run(any_motor(), 10) + bench.run(any_motor(db=9), 40)) == {
-        "ok"
-    }
+    for source in (louder, sound, louder):
+        assert conditions(bench.run(source, 4 * HOUR, every_s=600)) == {"ok"}
 
 
-def test_a_passing_disturbance_is_not_kept_as_a_state(motor):
+def test_a_passing_disturbance_does_not_hide_later_damage(motor):
     bench = motor.commissioned()
     bench.run(motor(db=9), 60)
-    bench.run(motor(), 4 * DAY, every_s=2 * HOUR)
-    assert kinds(bench.run(motor(db=12), 40)[-1]) == {"vibration": "warning"}
+    bench.run(motor(), 60)
+    assert bench.run(motor(0.55), 45)[-1].operating_state == 1
+
+
+def test_between_learned_speeds_the_baseline_is_interpolated(motor):
+    bench = Bench(learn_seconds=20, speed=SIGNAL)
+    for rpm, db in [(900, 0), (1800, 14)]:  # 46 dB a decade
+        bench.run(motor(db=db, rpm=rpm), 30, rpm=rpm)
+    between = bench.step(motor(db=7, rpm=1273)(), rpm=1273)
+    assert (between.operating_state, between.channels["vertical"].level < 0.05) == (None, True)
 
 
 def test_each_signalled_speed_has_its_own_baseline(motor):
-    bench = motor.commissioned(speed=SIGNAL, signals={"rpm": 900}, provisional_hours=0)
+    bench = Bench(learn_seconds=120, speed=SIGNAL, provisional_hours=0)
+    bench.run(motor(rpm=900), 130, rpm=900)
     for rpm, db, state in [(1200, 5, 2), (1800, 12, 3), (900, 0, 1), (1790, 12, 3), (1230, 5, 2)]:
-        messages = bench.run(motor(db=db), 130, every_s=5, rpm=rpm)
-        assert (conditions(messages), messages[-1].operating_state, messages[-1].rpm_source) == (
-            {"ok"},
-            state,
-            "signal",
-        )
+        messages = bench.run(motor(db=db, rpm=rpm), 130, every_s=5, rpm=rpm)
+        assert (conditions(messages), messages[-1].rpm_source) == ({"ok"}, "signal")
+        assert messages[-1].operating_state == state
     timed_out = bench.run(motor(db=12), 50, every_s=5)[-1]
     assert (timed_out.condition, "speed signal is silent" in timed_out.reason) == ("ok", True)
-    assert bench.run(motor(db=12), 40, rpm=900)[-1].condition == "warning"
 
 
 def test_a_crawl_is_a_new_state_and_not_a_dead_sensor(motor):

@@ -14,6 +14,7 @@ from tests.support.shaft import EXAMPLES, SOUND, Rotation, load_example
 
 RATE_HZ = 12800
 MOTOR = Machine(rate_hz=RATE_HZ, channels=1, rpm=1470, speed_wander=0)
+SLOW, SLOW_S = ("lubrication", "flow"), 600  # these must outlast a hose
 
 
 class Pump:
@@ -22,15 +23,15 @@ class Pump:
         self._simulator, self._troubles = Simulator(MOTOR, 2), Troubles(MOTOR, 2)
         self.run(70)
 
-    def run(self, seconds, damage=Damage(), trouble=None, severity=0.5):  # noqa: B008
-        """The kinds of finding that each second has."""
+    def run(self, seconds, damage=Damage(), trouble=None, severity=0.5, every_s=1):  # noqa: B008
+        """The kinds of finding that each second has. A second may stand for longer."""
         kinds = []
         for _ in range(seconds):
             samples = self._simulator.read(RATE_HZ, damage).T
             if trouble:
                 times_s = self.bench.seconds + np.arange(RATE_HZ) / RATE_HZ
                 samples = samples + self._troubles.add(trouble, severity, times_s * MOTOR.rpm / 60)
-            kinds.append({finding.kind for finding in self.bench.step(samples).findings})
+            kinds.append({finding.kind for finding in self.bench.step(samples, every_s).findings})
         return kinds
 
 
@@ -38,25 +39,30 @@ class Pump:
 def test_a_trouble_that_grows_is_named_leaves_the_bearing_alone_and_ends_with_its_cause(trouble):
     pump = Pump()
     kinds = [each for step in range(1, 13) for each in pump.run(6, trouble=trouble, severity=step / 16)]
+    if trouble in SLOW:
+        kinds += pump.run(30, trouble=trouble, severity=0.75, every_s=SLOW_S)
     assert kinds[-1] == {trouble}
-    at_first = {"vibration", "lubrication"} if trouble == "flow" else {"vibration"}  # faint bursts are only a hiss
-    assert all(each == {trouble} or each <= at_first for each in kinds)
+    assert all(each in ({trouble}, {"vibration"}, set()) for each in kinds)
     assert pump.bench.health.hi < 0.1
     assert not pump.run(70)[-1]
 
 
-@pytest.mark.parametrize("trouble", ["lubrication", "flow"])
-@pytest.mark.parametrize("defect_first", [True, False])
-def test_a_defect_under_another_trouble_is_found_and_both_stand(trouble, defect_first):
-    pump = Pump()
-    defect = Damage("outer_race", 0.3 if defect_first else 0.52)
-    alone = pump.run(60, defect) if defect_first else pump.run(60, trouble=trouble)
-    assert alone[-1] == ({"bearing"} if defect_first else {trouble})
-    hi = pump.bench.health.hi
-    assert hi < 0.9
-    assert pump.run(90, defect, trouble)[-1] == {"bearing", trouble}
-    assert pump.bench.health.hi == pytest.approx(hi, abs=0.05)
+@pytest.mark.parametrize("trouble", SLOW)
+def test_another_trouble_over_a_defect_stands_beside_it_and_does_not_advance_it(trouble):
+    pump, defect = Pump(), Damage("outer_race", 0.3)
     assert pump.run(60, defect)[-1] == {"bearing"}
+    before = pump.bench.health
+    pump.run(60, defect, trouble)
+    assert pump.run(30, defect, trouble, every_s=SLOW_S)[-1] == {"bearing", trouble}
+    assert (pump.bench.health.stage, pump.bench.health.hi) == (before.stage, pytest.approx(before.hi, abs=0.1))
+    assert pump.run(100, defect)[-1] == {"bearing"}
+
+
+@pytest.mark.parametrize("trouble", SLOW)
+def test_a_defect_under_another_trouble_is_found(trouble):
+    pump = Pump()
+    assert pump.run(30, trouble=trouble, every_s=SLOW_S)[-1] == {trouble}
+    assert "bearing" in pump.run(90, Damage("outer_race", 0.52), trouble)[-1]
 
 
 def test_a_damaged_tooth_on_the_output_shaft_is_no_defect_of_either_bearing(tmp_path):

@@ -12,7 +12,7 @@ import pytest
 
 from bearingd.config import AssetConfig
 from bearingd.messages import Event, Health, Stamp
-from bearingd.monitor import Monitor
+from bearingd.monitor import Monitor, migrated
 from bearingd.monitor.network import load_models
 from bearingd.recordings import ReadOptions, open_recording
 from bearingd.samples import Feed
@@ -30,7 +30,9 @@ def state_dir(tmp_path):
 
 def verdict(parts):
     asset, feed = AssetConfig(name="pump", rpm=1800, bearing="6205"), Feed(("vertical",), 4000, (0.001,))
-    health, _ = Monitor(asset, [feed], load_models(), parts).step(Stamp("", 1, "", None), [None], 1.0)
+    health, _ = Monitor(asset, [feed], load_models(), parts | migrated(parts, asset)).step(
+        Stamp("", 1, "", None), [None], 1.0
+    )
     return health.condition, health.hi, health.fault, health.baseline
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from bearingd.config import AssetConfig
 from bearingd.messages import Event, Health, Stamp
-from bearingd.monitor import Monitor
+from bearingd.monitor import Monitor, migrated
 from bearingd.monitor.network import load_models
 from bearingd.samples import Feed
 from bearingd.storage import History, continuity
@@ -34,7 +34,7 @@ def test_the_state_and_seq_open_from_either_copy(state_dir, lost):
         assert (store.last_seq("pump"), store.claim("pump", "old", ["pump"])) == (40, [])
         parts = store.saved_parts("pump")
     asset = AssetConfig(name="pump", rpm=1800, bearing="6205")
-    monitor = Monitor(asset, [Feed(("vertical",), 4000, (0.001,))], load_models(), parts)
+    monitor = Monitor(asset, [Feed(("vertical",), 4000, (0.001,))], load_models(), parts | migrated(parts, asset))
     health, _ = monitor.step(Stamp("", 1, "2027-01-02T09:05:00.000Z", None), [None], 1.0)
     assert (health.condition, health.hi, health.fault, health.baseline) == ("alarm", 1.0, "outer_race", "provisional")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from bearingd.config.asset import AssetConfig
 from bearingd.messages import Command, Operating, Stamp
-from bearingd.monitor import Monitor
+from bearingd.monitor import Monitor, migrated
 from bearingd.monitor.network import load_models
 from bearingd.samples import Feed, Window
 from bearingd.simulator import Damage, Machine, Simulator
@@ -26,7 +26,9 @@ class Bench:
         names = NAMES[:channels] if isinstance(channels, int) else channels
         self.saved, self.events, self.seconds, self.health = dict(saved or {}), [], 0.0, None
         feeds = [Feed(names, rate_hz, (gain,) * len(names))]
-        self.monitor = Monitor(AssetConfig(name="pump", **settings), feeds, models or shipped_models(), self.saved)
+        asset = AssetConfig(name="pump", **settings)
+        self.saved = {name: part for name, part in (self.saved | migrated(self.saved, asset)).items() if part}
+        self.monitor = Monitor(asset, feeds, models or shipped_models(), self.saved)
 
     def step(self, samples, elapsed_s=1.0, follows=True, garbled=(), **signals):
         """`samples` is shaped (channels, samples), or None."""

@@ -1,46 +1,45 @@
-"""Fits the health DBN without labels: RBMs on the evidence from any vibration, then fine-tuning to the plain rule."""
+"""Fits the health DBN as Xu has it, with no labels: RBMs down to one unit, then fine-tuning on reconstruction."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
-from bearingd.errors import UserError
-from bearingd.monitor.baseline.usual import EVIDENCE
-from bearingd.monitor.detectors.health_network import SCALE_DB, plain_rule
-from bearingd.monitor.network import ModelInfo
+from bearingd.dsp.bands import BANDS
+from bearingd.errors import ConfigError, UserError
+from bearingd.monitor.detectors.health_network import SCALE_DB, NetworkWeigher, rises_db
+from bearingd.monitor.network import ModelInfo, Network
 from bearingd.samples import Floats
 from bearingd.simulator import Simulator, random_machine
-from bearingd_training.dbn import Recipe, fit_classifier
+from bearingd_training.dbn import Recipe, fit_autoencoder
 from bearingd_training.export import export
 from bearingd_training.health_examples import WINDOW_S, WINDOWS, Excerpt, excerpts, varied_evidence
 
-HIDDEN_SIZES = (32, 16, 8)
+HIDDEN_SIZES = (8, 4, 2, 1)
 RECIPE = Recipe(pretrain_epochs=5, finetune_epochs=60)
 EXAMPLES = 20_000
 MOST_EXCERPTS = 200  # drawn evenly from recordings of any length
-HELD_OUT = 0.05  # of the examples, to measure the fit on
-WORST_ERROR_DB = 1.0
+HELD_OUT = 0.05  # of the examples, to measure the network on
 SIMULATED_MACHINES = 120
 
 CARD = """# health.onnx
 
-The health network: a 20-32-16-8 DBN, pretrained as RBMs without labels. It reads how one channel's 16 bands and the
-kurtosis of its four quarters differ from their baseline, at any rate. Its outputs are the chances of a rise from
-{lowest_db:.0f} to {highest_db:.0f} dB, whose mean the monitor takes. It is fine-tuned to the plain rule
-of docs/health.md, which no design has beaten on real bearings.
+The health network: a 16-8-4-2-1 DBN, pretrained as RBMs and fine-tuned on its own reconstruction, with no labels.
+It reads how far each of one channel's 16 bands stands over its baseline, in rising order, at any rate. The monitor
+reads its one output as the even rise of all bands that would give the same.
 
 It was fitted on {origin}: {count:,} excerpts of 2 s, seed {seed}.
-On examples that were held out, it differs from the rule by {error_db:.2g} dB RMS.
+On examples that were held out, it differs from the mean of its inputs by {difference_db:.2g} dB RMS.
 """
 
 
 class Fit(NamedTuple):
     path: Path
     excerpts: int  # how many the recordings gave
-    error_db: float
+    difference_db: float  # from the mean of its inputs
 
 
 def fit(
@@ -54,21 +53,23 @@ def fit(
             f"the recordings hold no usable vibration: it takes {WINDOWS * WINDOW_S:g} s of a working sensor"
         )
     evidence = rng.permutation(np.concatenate([varied_evidence(each, EXAMPLES // len(sample), rng) for each in sample]))
-    rises_db = np.clip(plain_rule(evidence), SCALE_DB[0], SCALE_DB[-1])
-    place = np.interp(rises_db, SCALE_DB, np.arange(len(SCALE_DB)))
-    steps = np.floor(place + rng.random(len(place))).astype(int)  # rounded at random, so that their mean is exact
-    steps[-1] = len(SCALE_DB) - 1  # the highest step sets the number of outputs
-
-    held_out = round(HELD_OUT * len(evidence))
+    held_out, examples = np.split(rises_db(evidence), [round(HELD_OUT * len(evidence))])
     recipe = replace(RECIPE, finetune_epochs=epochs) if epochs else RECIPE
-    dbn = fit_classifier(evidence[held_out:], steps[held_out:], HIDDEN_SIZES, recipe, seed)
-    error_db = float(np.sqrt(np.mean((dbn.forward(evidence[:held_out]) @ SCALE_DB - rises_db[:held_out]) ** 2)))
-    if not error_db <= WORST_ERROR_DB:
-        raise UserError(f"after {recipe.finetune_epochs} epochs the network is off by {error_db:.1f} dB: use more")
-    export(dbn, ModelInfo(features="evidence", inputs=EVIDENCE), folder / "health.onnx", evidence[:held_out])
-    scale = {"lowest_db": SCALE_DB[0], "highest_db": SCALE_DB[-1]}
-    (folder / "health.md").write_text(CARD.format(origin=origin, count=count, seed=seed, error_db=error_db, **scale))
-    return Fit(folder / "health.onnx", count, error_db)
+    dbn = fit_autoencoder(examples, HIDDEN_SIZES, recipe, seed, (examples.mean(), 1 / examples.std()))
+    info = ModelInfo(features="rises", inputs=BANDS)
+    with TemporaryDirectory() as scratch:
+        export(dbn, info, Path(scratch, "health.onnx"), held_out)
+        try:
+            weigh = NetworkWeigher(Network(Path(scratch, "health.onnx")))
+        except ConfigError:
+            raise UserError(
+                "the network's output does not rise with vibration: use more epochs or another seed"
+            ) from None
+    means_db = np.clip(held_out.mean(axis=1), SCALE_DB[0], SCALE_DB[-1])
+    difference_db = float(np.sqrt(np.mean((weigh(held_out) - means_db) ** 2)))
+    export(dbn, info, folder / "health.onnx", held_out)
+    (folder / "health.md").write_text(CARD.format(origin=origin, count=count, seed=seed, difference_db=difference_db))
+    return Fit(folder / "health.onnx", count, difference_db)
 
 
 def _sampled(found: Iterable[Excerpt], rng: np.random.Generator) -> tuple[list[Excerpt], int]:

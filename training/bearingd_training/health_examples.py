@@ -14,16 +14,15 @@ from numpy.typing import NDArray
 from bearingd.dsp.bands import BANDS
 from bearingd.dsp.quality import classify
 from bearingd.dsp.survey import survey
-from bearingd.monitor.baseline.usual import Baseline, joined
-from bearingd.monitor.detectors.health_network import SCALE_DB
+from bearingd.monitor.baseline.usual import Baseline, Expectation, joined
 from bearingd.monitor.measure.envelope import band_envelopes
 from bearingd.monitor.measure.levels import measure_levels
 from bearingd.monitor.measure.segment import Segment, segment
-from bearingd.monitor.operation.point import Allowance
 from bearingd.samples import Complexes, Feed, Floats, Window
 
 WINDOWS = 20  # in an excerpt: the first half gives the baseline
 WINDOW_S = 0.1
+HIGHEST_DB = 48.0
 MOST_STRIKES = 400  # a second
 
 Doubles = NDArray[np.float64]
@@ -58,7 +57,8 @@ def varied_evidence(excerpt: Excerpt, count: int, rng: np.random.Generator) -> F
         baseline.learn(vector, 1.0, len(vectors))
     usual = _band_powers(own.spectrum).mean(axis=0)
     spectra = np.array([_changed(own, usual, rng) for _ in range(count)], np.complex64)
-    return np.array([baseline.deviation(vector, Allowance()).evidence for vector in _vectors(own, spectra)])
+    unchanged = Expectation(np.zeros(BANDS, np.float32), 0.0)
+    return np.array([baseline.deviation(vector, unchanged).evidence for vector in _vectors(own, spectra)])
 
 
 def _vectors(like: Segment, spectra: Complexes) -> list[Floats]:
@@ -72,13 +72,13 @@ def _changed(own: Segment, usual: Doubles, rng: np.random.Generator) -> Complexe
     place = np.linspace(0, 1, own.spectrum.shape[1])
     gain_db = _run_in_db(place, rng) * rng.integers(2)
     if rng.random() < 0.4:
-        gain_db += rng.triangular(2 * SCALE_DB[0], 0, SCALE_DB[-1])
+        gain_db += rng.triangular(-10, 0, HIGHEST_DB)
     spectrum = own.spectrum[rng.integers(WINDOWS // 2, WINDOWS)] * 10 ** (gain_db / 20)
     if rng.random() < 0.6:
         count = own.samples.shape[1]
         force = rng.standard_normal(count) if rng.random() < 0.3 else _strikes(count, rng)
         added = np.fft.rfft(force).astype(np.complex64) * _ringing(place, rng)
-        over_db = rng.triangular(-15, 0, SCALE_DB[-1])
+        over_db = rng.triangular(-15, 0, HIGHEST_DB)
         spectrum += added * 10 ** (over_db / 20) / np.sqrt((_band_powers(added) / usual).max())
     return np.asarray(spectrum, np.complex64)
 

@@ -13,10 +13,11 @@ from scipy.signal import decimate
 
 from bearingd.config import AssetConfig
 from bearingd.errors import UserError
-from bearingd.messages import DEFECTS, Health, Stamp
+from bearingd.messages import Health, Stamp
 from bearingd.monitor import Monitor
-from bearingd.monitor.detectors.health_network import Weigher, plain_rule
+from bearingd.monitor.detectors.health_network import Weighers, rises_db
 from bearingd.monitor.detectors.life import FAILED_HI
+from bearingd.monitor.detectors.wear import BADLY_DAMAGED, DAMAGED, FAILING
 from bearingd.monitor.network import load_models
 from bearingd.recordings import Row, open_recording
 from bearingd.samples import Feed, Floats, Window
@@ -25,6 +26,7 @@ from bearingd_training.parallel import run_all
 
 RULE_START = 60  # the RMS rule fires on three snapshots in a row at twice the median of this many first ones
 LASTING = 3
+STAGES = (DAMAGED, BADLY_DAMAGED, FAILING)
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Run:
     interval_s: float
     quiet: int  # nothing abnormal shows before this snapshot
     asset: AssetConfig
-    weigh: Weigher | None = None
+    weighers: Weighers | None = None
 
 
 class Score(NamedTuple):
@@ -42,10 +44,7 @@ class Score(NamedTuple):
     rms_lead: int
     false: bool
     alarm: bool
-    quiet_hi: float
-    end_hi: float
-    episodes: int
-    named: str
+    left: list[float]  # the share of its life that was left at each stage from 2 on; NaN for one never reached
     lives: list[tuple[float, float, float, float]]  # hours: actual, estimated, and the interval; NaN with no estimate
 
 
@@ -61,7 +60,7 @@ def read_run(row: Row) -> Run:
 
 def play(run: Run) -> list[Health]:
     names = tuple(map(str, range(run.snapshots.shape[1])))
-    monitor = Monitor(run.asset, [Feed(names, run.rate_hz, (1.0,) * len(names))], load_models(), weigh=run.weigh)
+    monitor = Monitor(run.asset, [Feed(names, run.rate_hz, (1.0,) * len(names))], load_models(), weighers=run.weighers)
     windows = (Window(np.ascontiguousarray(snapshot, np.float32), False) for snapshot in run.snapshots)
     return [monitor.step(Stamp("", 0, "", None), [window], run.interval_s)[0] for window in windows]
 
@@ -79,16 +78,14 @@ def score(run: Run) -> Score:
         life = messages[index].remaining_life
         estimate = (life.hours, life.low_hours, life.high_hours) if life else (np.nan, np.nan, np.nan)
         lives.append(((failed - index) * run.interval_s / 3600, *estimate))
-    named = (f"{m.fault} at {i}" for i, m in enumerate(messages) if m.fault in (*DEFECTS, "unidentified"))
+    stages = np.array([message.stage or 0 for message in messages])
+    left = [float(np.mean(stages >= stage)) or np.nan for stage in STAGES]
     return Score(
-        lead=_lead(raised, run.quiet),
+        lead=_lead(stages >= DAMAGED, run.quiet),
         rms_lead=max(rms_lead, 0),
         false=bool(raised[: run.quiet].any()),
         alarm=all(message.condition == "alarm" for message in messages[-2:]),
-        quiet_hi=hi[: run.quiet].max(initial=0),
-        end_hi=hi[-1],
-        episodes=int((raised[1:] & ~raised[:-1]).sum()),
-        named=next(named, "–"),
+        left=left,
         lives=lives,
     )
 
@@ -101,6 +98,10 @@ def _lead(raised: NDArray[np.bool_], start: int) -> int:
     """Snapshots to the end from the first of three raised ones in a row."""
     lasting = sliding_window_view(np.append(raised, [True] * (LASTING - 1)), LASTING)[start:].min(axis=1)
     return len(lasting) - int(lasting.argmax()) if lasting.any() else 0
+
+
+def _mean_rise_db(evidence: Floats) -> Floats:
+    return np.asarray(rises_db(evidence).mean(axis=1))
 
 
 def _halved(run: Run) -> Run:
@@ -126,9 +127,7 @@ def _warning_at(warning_hi: float, run: Run) -> Run:
 
 VARIANTS: dict[str, dict[str, Callable[[Run], Run]]] = {
     "parts": {
-        "The plain rule in place of the DBN": lambda run: replace(run, weigh=plain_rule),
-        "The rule without impacts": lambda run: replace(run, weigh=partial(plain_rule, impact_weight=0)),
-        "The rule without credit for falls": lambda run: replace(run, weigh=partial(plain_rule, fall_credit=0)),
+        "The mean of its inputs in place of the DBN": lambda run: replace(run, weighers=Weighers(_mean_rise_db)),
         "No speed and no bearing given": lambda run: replace(run, asset=AssetConfig(name="")),
     },
     "margins": {
@@ -160,18 +159,31 @@ def validate(rows: Sequence[Row], tables: Sequence[str]) -> Iterator[str]:
         elif table == "life":
             yield _life_table([np.array(each.lives).reshape(-1, 4) for each in defaults])
         else:
-            header = ["", "Lead over RMS", "Later", "False warnings", "Ended in alarm", "Lowest last `hi`", "Episodes"]
+            header = [
+                "",
+                "Lead over RMS",
+                "Later",
+                "False warnings",
+                "Ended in alarm",
+                "Reached stage 4",
+                "Life left then",
+            ]
             names = ["The defaults", *VARIANTS[table]]
             yield markdown(header, [[name, *_summary([each[name] for each in results])] for name in names])
 
 
 def _runs_table(rows: Sequence[Row], scores: Sequence[Score]) -> str:
-    header = ["Run", "Lead", "The RMS rule's", "Highest quiet `hi`", "Last `hi`", "Episodes", "First named"]
+    header = ["Run", "Lead", "The RMS rule's", *(f"Life left at stage {stage}" for stage in STAGES)]
     cells = [
-        (row.name, each.lead, each.rms_lead, f"{each.quiet_hi:.2f}", f"{each.end_hi:.2f}", each.episodes, each.named)
+        [row.name, str(each.lead), str(each.rms_lead), *map(_percent, each.left)]
         for row, each in zip(rows, scores, strict=True)
     ]
-    return markdown(header, [list(map(str, line)) for line in cells])
+    left = np.array([each.left for each in scores])
+    return markdown(header, [*cells, ["Median", "", "", *map(_percent, np.median(np.nan_to_num(left), axis=0))]])
+
+
+def _percent(share: float) -> str:
+    return "–" if np.isnan(share) else f"{100 * share:.2g}%" if share < 0.995 else "100%"
 
 
 def _summary(scores: Sequence[Score]) -> list[str]:
@@ -180,8 +192,8 @@ def _summary(scores: Sequence[Score]) -> list[str]:
         str(sum(each.lead < each.rms_lead for each in scores)),
         str(sum(each.false for each in scores)),
         f"{sum(each.alarm for each in scores)} of {len(scores)}",
-        f"{min(each.end_hi for each in scores):.2f}",
-        f"up to {max(each.episodes for each in scores)}",
+        f"{sum(not np.isnan(each.left[-1]) for each in scores)} of {len(scores)}",
+        _percent(float(np.median(np.nan_to_num([each.left[-1] for each in scores])))),
     ]
 
 

@@ -17,7 +17,7 @@ from bearingd.daemon.recorder import Recorder
 from bearingd.diagnostics import LinkState
 from bearingd.errors import ConfigError, UserError
 from bearingd.messages import SCHEMA, Change, Command, Event, Health, Operating, Stamp, iso_time
-from bearingd.monitor import Monitor, StateError
+from bearingd.monitor import Monitor, StateError, migrated
 from bearingd.monitor.machine import with_strongest
 from bearingd.samples import Feed
 from bearingd.sources import Link
@@ -165,10 +165,15 @@ class AssetRunner:
 
     def _restore_monitor(self) -> Monitor:
         try:
-            return self.setup.build(self._shared.store.saved_parts(self.name))
+            saved = self._shared.store.saved_parts(self.name)
+            converted = migrated(saved, self.setup.asset)
+            monitor = self.setup.build({**saved, **converted})
         except StateError as error:
             state_dir = self._shared.config.state_dir
             raise ConfigError(f"cannot read the saved state of {self.name} in {state_dir}: {error}") from error
+        if converted:
+            self._shared.store.submit(self.name, parts=converted)
+        return monitor
 
     def _device_names(self) -> tuple[str, ...]:
         return tuple(link.state().name for link in self._links)

@@ -53,6 +53,7 @@ g_per_count = {g_per_count}
 name = "pump-drive-end"
 bearing = "6205"
 learn_seconds = 10
+persistence_seconds = {persistence_s}
 """
 DIRECT_DRIVE = "rpm = {machine.rpm}\n"
 GEARBOX = """\
@@ -94,7 +95,10 @@ class AgeingMachine:
 def config_text(fault: str, machine: Machine, device: str, broker_port: int, page_port: int) -> str:
     template = CONFIG + (GEARBOX if fault == "gear" else DIRECT_DRIVE)
     ports = {"broker_port": broker_port, "page_port": page_port}
-    return template.format(device=device, machine=machine, g_per_count=G_PER_COUNT, **ports)
+    persistence_s = 1 if fault in ONLY_WARNED_OF else 2.5  # these two wait for an hour by default
+    return template.format(
+        device=device, machine=machine, g_per_count=G_PER_COUNT, persistence_s=persistence_s, **ports
+    )
 
 
 def is_final(health: Health, fault: str) -> bool:

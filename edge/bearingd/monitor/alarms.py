@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from bearingd.messages import Cause, Finding, FindingKind, Severity
 from bearingd.monitor.detectors.symptom import DEADBAND_DB, Symptom
+from bearingd.monitor.lasting import Lasting
 
 NORMAL, WARNING, ALARM = 0, 1, 2
 SEVERITIES: dict[int, Severity] = {WARNING: "warning", ALARM: "alarm"}
@@ -34,12 +35,13 @@ class Alarm(Struct, kw_only=True):
     level: int = NORMAL
     since: str = ""
     states: set[int] = set()  # the operating states that it has been seen in
-    over_s: dict[int, float] = {}  # for each level, the time over its limit less the time under it
+    over: dict[int, Lasting] = {}  # each level's limit
     under_s: float = 0.0  # the time under the limit of its level; once clear, the time since then
     off_delay_s: float = 0.0
     as_found: bool = False  # it set before there was a baseline
 
-    def update(self, symptom: Symptom | None, moment: Moment, on_delay_s: float) -> None:
+    def update(self, symptom: Symptom | None, moment: Moment, on_delay_s: float, is_hidden: bool) -> None:
+        """One that `is_hidden` by another is not seen to chatter, and so earns no longer off-delay."""
         margins = {WARNING: symptom.warning_db, ALARM: symptom.alarm_db} if symptom else {}
         reached = max((level for level, db in margins.items() if db >= 0), default=NORMAL)
         kept = max((level for level, db in margins.items() if db >= -DEADBAND_DB), default=NORMAL)
@@ -52,14 +54,17 @@ class Alarm(Struct, kw_only=True):
 
         due = NORMAL
         for level in (WARNING, ALARM):
-            over_s = self.over_s.get(level, 0.0) + (moment.seconds if reached >= level else -absent_s)
-            self.over_s[level] = min(max(over_s, 0.0), on_delay_s)
-            if reached >= level and (self.symptom.has_lasted or over_s >= on_delay_s - 1e-6):
+            is_over = reached >= level
+            has_lasted = self.over.setdefault(level, Lasting()).count(
+                is_over, moment.seconds if is_over else absent_s, on_delay_s
+            )
+            if is_over and (has_lasted or self.symptom.has_lasted):
                 due = level
         if due > self.level:
             if not self.level:
-                self.since = moment.time
-                self.off_delay_s = min(CHATTER * self.off_delay_s, LONGEST_OFF_DELAY_S) or OFF_DELAYS * on_delay_s
+                chatter_s = 0.0 if is_hidden else min(CHATTER * self.off_delay_s, LONGEST_OFF_DELAY_S)
+                self.off_delay_s = chatter_s or OFF_DELAYS * on_delay_s
+            self.since = moment.time
             self.level = due
         self.under_s = 0.0 if self.level and kept >= self.level else self.under_s + absent_s
         off_delay_s = self.off_delay_s * (ALARM_OFF_DELAYS if self.level == ALARM else 1)
@@ -78,7 +83,7 @@ class Alarm(Struct, kw_only=True):
 
     @property
     def is_pending(self) -> bool:
-        return any(self.over_s.values())
+        return any(each.share for each in self.over.values())
 
 
 class Acknowledgement(NamedTuple):
@@ -101,12 +106,12 @@ class Alarms(Struct, kw_only=True):
                     alarms[kind] = Alarm(symptom=symptom, as_found=not has_baseline)
             for kind, alarm in list(alarms.items()):
                 if kind in worst or alarm.symptom.channel not in moment.blind:
-                    alarm.update(worst.get(kind), moment, on_delay_s)
+                    is_hidden = any(other.level and other.explains(alarm) for other in self.all())
+                    alarm.update(worst.get(kind), moment, on_delay_s, is_hidden)
                 if not (alarm.level or alarm.is_pending or alarm.off_delay_s):
                     del alarms[kind]
             if not alarms:
                 del self.by_detector[detector]
-        self._forgive_hidden_chatter(OFF_DELAYS * on_delay_s)
         severities = {finding.kind: finding.severity for finding in self.findings()} if self.acknowledged else {}
         self.acknowledged = {
             kind: seen._replace(severity=severities[kind])
@@ -142,13 +147,6 @@ class Alarms(Struct, kw_only=True):
     def acknowledge(self, findings: Sequence[Finding], name: str) -> None:
         self.acknowledged |= {finding.kind: Acknowledgement(finding.severity, name) for finding in findings}
 
-    def _forgive_hidden_chatter(self, off_delay_s: float) -> None:
-        """Nobody sees an alarm come and go while another explains it, so it must not outlast that one for doing so."""
-        alarms = self.all()
-        for alarm in alarms:
-            if alarm.level and alarm.off_delay_s > off_delay_s and any(other.explains(alarm) for other in alarms):
-                alarm.off_delay_s = off_delay_s
-
     def _shown(self) -> list[Alarm]:
         """Those that are set, worst first, but for any that another explains."""
         alarms = [alarm for alarm in self.all() if alarm.level]
@@ -161,7 +159,7 @@ class Alarms(Struct, kw_only=True):
         return Finding(
             kind=kind,
             severity=SEVERITIES[alarms[0].level],
-            since=min(alarm.since for alarm in alarms),
+            since=min(alarm.since for alarm in alarms if alarm.level == alarms[0].level),
             acknowledged=seen is not None,
             acknowledged_by=seen and seen.name,
             reason="; ".join(reasons),

@@ -2,6 +2,7 @@
 
 import math
 
+from bearingd.codes import STAGES
 from bearingd.messages import Change, Health
 from bearingd.monitor.wording import MATURITIES, QUALITIES
 
@@ -41,6 +42,9 @@ class Announcer:
         report("baseline", "learning", health.baseline, f"the baseline is {MATURITIES[health.baseline]}")
         if (self._said.get("fault"), health.fault) != ("normal", "unknown"):  # as at every change of speed
             report("fault", "unknown", health.fault, fault_reason or f"the classifier now says {health.fault}")
+        if health.stage is not None:
+            words, next_step = STAGES[health.stage]
+            report("stage", "0", str(health.stage), f"stage {health.stage}, {words}. {next_step}".rstrip(". "))
         report("velocity", "ok", health.velocity_condition or "ok", velocity_reason)
         findings = {f"finding/{finding.kind}": finding for finding in health.findings}
         for subject, finding in findings.items():

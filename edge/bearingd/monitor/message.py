@@ -15,8 +15,10 @@ from bearingd.messages import (
     Stamp,
     VelocityCondition,
 )
+from bearingd.monitor.detectors.defects import DefectReport
 from bearingd.monitor.detectors.stage import Detection, Detectors
 from bearingd.monitor.detectors.szlmp import to_hi
+from bearingd.monitor.detectors.wear import EARLY, SOUND, Wear
 from bearingd.monitor.measure.shaft import Shaft
 from bearingd.monitor.operation.orders import velocity_at_mm_s
 from bearingd.monitor.operation.stage import Operation
@@ -44,14 +46,10 @@ def compose(asset: AssetConfig, step: Step, state: AssetState, detectors: Detect
     findings = state.alarms.findings()
     is_commissioned = state.learning.commissioned_at_s is not None
     condition: Condition = findings[0].severity if findings else "ok" if is_commissioned else "learning"
-    diagnosis = report.diagnosis if report else NO_BANDWIDTH
-    is_blamed = any(finding.kind == "bearing" for finding in findings)
-    if diagnosis.fault == "normal" and (condition == "alarm" or is_blamed):
-        diagnosis = Diagnosis("unknown", None, "inconclusive", diagnosis.rpm)
-    shaft = _speed(operation)
-    if diagnosis.fault == "normal" and shaft.found_hz:
-        diagnosis = Diagnosis("unknown", None, "no_speed")
-    rise_db = detectors.held_db if is_commissioned and report else None
+    bearing, shaft = state.detectors.bearing, _speed(operation)
+    diagnosis = _diagnosis(report, bearing.wear, condition, shaft)
+    rise_db = bearing.wear.level_db if is_commissioned and report else None
+    stage = _stage(report, bearing.wear, is_commissioned)
     return Health(
         schema=SCHEMA,
         asset=asset.name,
@@ -88,9 +86,29 @@ def compose(asset: AssetConfig, step: Step, state: AssetState, detectors: Detect
         velocity_condition=VELOCITY_CONDITIONS[state.alarms.level_of("velocity")] if state.assessed_at else None,
         velocity_zone=state.detectors.zone,
         temperature_c=step.operating.temperature_c,
-        remaining_life=detectors.life,
+        stage=stage,
+        doubling_days=bearing.trend.doubling_days if stage else None,
+        remaining_life=bearing.trend.remaining() if asset.remaining_life else None,
         channels={name: _reading(name, step, detectors) for name in operation.measurement.qualities},
     )
+
+
+def _diagnosis(report: DefectReport | None, wear: Wear, condition: Condition, shaft: Shaft) -> Diagnosis:
+    diagnosis = wear.diagnosis or (report.diagnosis if report else NO_BANDWIDTH)
+    if diagnosis.fault == "normal" and shaft.found_hz:
+        return Diagnosis("unknown", None, "no_speed")
+    if diagnosis.fault == "normal" and (condition == "alarm" or wear.is_damaged):
+        return Diagnosis("unknown", None, "inconclusive", diagnosis.rpm)
+    return diagnosis
+
+
+def _stage(report: DefectReport | None, wear: Wear, is_commissioned: bool) -> int | None:
+    """None until there is a baseline, or the classifier has something to say."""
+    if report is None or wear.is_damaged:
+        return report and wear.stage
+    if report.early_signs or report.has_strikes:  # those that have been accepted
+        return EARLY
+    return SOUND if is_commissioned or report.diagnosis.fault == "normal" else None
 
 
 def why_not_judged(step: Step) -> str:
@@ -122,7 +140,7 @@ def _reason(asset: AssetConfig, step: Step, findings: tuple[Finding, ...], is_co
     if findings:
         parts.append(f"{findings[0].severity} for {findings[0].reason}" if why else findings[0].reason)
     elif not why and is_commissioned:
-        parts.append("vibration is within its limits, and as it was when the baseline was learned")
+        parts.append("vibration is within its limits, with no lasting rise over the baseline")
     elif not why:
         parts.append(f"learning the baseline, which takes at least {duration(asset.learn_seconds)} of running")
     if signal := silent_signal(asset, step):

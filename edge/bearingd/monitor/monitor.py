@@ -1,4 +1,8 @@
-"""One bearing: windows in, health out. No I/O and no clock: time is the running time that it is given."""
+"""One bearing: windows in, health out. No I/O and no clock: time is the running time that it is given.
+
+Two values flow back to an earlier stage. Whether trouble stands closes the baseline's gate, and a speed that a record
+has settled corrects the tracker's.
+"""
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
@@ -12,18 +16,17 @@ from bearingd.messages import Change, Command, Health, Operating, Stamp
 from bearingd.monitor import state
 from bearingd.monitor.alarms import Moment
 from bearingd.monitor.baseline import usual
-from bearingd.monitor.baseline.states import Comparison, OperatingState, OperatingStates
+from bearingd.monitor.baseline.duties import OperatingState
+from bearingd.monitor.baseline.states import Comparison, OperatingStates
 from bearingd.monitor.detectors import sensors
 from bearingd.monitor.detectors.defects import DefectDetector
-from bearingd.monitor.detectors.health_network import NetworkWeigher, Weigher
+from bearingd.monitor.detectors.health_network import Weighers
 from bearingd.monitor.detectors.stage import RELATIVE, Detection, Detectors
 from bearingd.monitor.detectors.symptom import SHAFT_KINDS
-from bearingd.monitor.detectors.szlmp import to_rise_db
 from bearingd.monitor.events import Announcer
 from bearingd.monitor.machine import MachineLink
 from bearingd.monitor.measure.channels import Sensors
 from bearingd.monitor.message import Step, compose, silent_signal, why_not_judged
-from bearingd.monitor.migration import DIAGNOSIS_PART, migrated
 from bearingd.monitor.network import Models
 from bearingd.monitor.operation.stage import Operation, OperationStage
 from bearingd.monitor.outlook import Outlook, outlook
@@ -45,20 +48,17 @@ class Monitor:
         models: Models,
         saved: Mapping[str, bytes] = MappingProxyType({}),
         machine: MachineLink | None = None,
-        weigh: Weigher | None = None,
+        weighers: Weighers | None = None,
     ) -> None:
-        """`weigh` takes the place of the health network, to measure it against a rule.
+        """`weighers` take the place of the health network, to measure it against a rule.
 
         Raises ConfigError if a model does not fit the feeds, and StateError if a saved part cannot be decoded.
         """
         self._asset = asset
         self._machine = machine or MachineLink()
         self._sensors = Sensors(feeds, asset.tachometer, models.band_reader)
-        self._weigh = weigh or NetworkWeigher(models.health)
-        self._operation = OperationStage(asset, self._machine)
-        self._unsaved = migrated(saved, asset)
-        saved = {**saved, **self._unsaved}
-        self._unsaved.pop(DIAGNOSIS_PART, None)
+        self._weighers = weighers or Weighers.of(models)
+        self._unsaved: dict[str, bytes] = {}
         self._defects = self._defect_detector(models, saved)
         self._begin(*state.restore(saved))
         self._announcer = Announcer(self._state.announced)
@@ -67,12 +67,6 @@ class Monitor:
         self._unsaved_s = 0.0
         self._saved_verdict: object = None
         self._saved_asset_part = saved.get(ASSET_PART)
-        if self._unsaved:  # release 1.0 did not save what it had reported, but it had reported all of this
-            self.step(Stamp("", 0, "", None), [None] * len(feeds), 0.0)
-            self._state.announced.pop("status")
-            self._announcer = Announcer(self._state.announced)
-            self._unsaved.pop(ASSET_PART)
-            self._saved_asset_part = None
 
     def warm_up(self) -> None:
         """Compiles or loads every kernel, so that no step has to."""
@@ -93,19 +87,19 @@ class Monitor:
         last_hz = self._last.operation.shaft.hz if self._last else None
         low_hz = low_edge_hz(60 * last_hz if last_hz else self._asset.nominal_rpm)
         measurement, pulses = self._sensors.measure(windows, garbled, low_hz)
-        operation = self._operation.update(measurement, operating, pulses, elapsed_s, self._states.quietest_db)
+        operation = self._operation.update(measurement, operating, pulses, elapsed_s)
         maintenance = self._state.maintenance_s > 0
         changes = self._count_down_maintenance(elapsed_s)
         if maintenance:
             operation = replace(operation, channels={})
 
-        may_learn = self._may_learn()
-        comparison = self._compare(operation, operating, elapsed_s, may_learn)
+        stage = self._state.detectors.bearing.wear.stage
+        comparison = self._compare(operation, operating, elapsed_s)
         if comparison and comparison.loose:
             operation = operation.without(comparison.loose, "loose")
         if operation.channels:
             before = self._detectors.report
-            detection = self._detectors.detect(operation, comparison, elapsed_s, may_learn)
+            detection = self._detectors.detect(operation, comparison, elapsed_s)
             if (report := self._detectors.report) and report is not before:
                 operation = self._operation.settle(operation, report.settled)
             changes += self._state.detectors.greasing.follow(operation.channels, elapsed_s)
@@ -118,7 +112,7 @@ class Monitor:
         self._judged_channels = list(operation.channels) or self._judged_channels
         maturity = self._states.maturity(self._judged_channels)
         step = self._last = Step(stamp, operating, operation, number, maturity, detection, maintenance)
-        self._update_alarms(step, None if comparison and comparison.is_idling else number, elapsed_s)
+        self._update_alarms(step, stage, elapsed_s)
         self._unsaved_s += elapsed_s
         health, announced = self._publish(step, elapsed_s)
         return health, [*changes, *self._states.take_changes(), *announced]
@@ -147,7 +141,10 @@ class Monitor:
         self._collect_states()
         parts, self._unsaved = self._unsaved, {}
         announced = {subject: value for subject, value in self._state.announced.items() if subject != "status"}
-        verdict = announced, round(self._detectors.held_db, 1)
+        verdict = (
+            announced,
+            round(wear.level_db, 1) if (wear := self._state.detectors.bearing.wear).is_damaged else None,
+        )
         if parts or verdict != self._saved_verdict or self._unsaved_s >= SAVE_S:
             if self._defects:
                 parts |= self._defects.changed_parts(everything=False)
@@ -201,24 +198,24 @@ class Monitor:
         asset, feeds = self._asset, self._sensors.feeds
         directions = {name: way for feed in feeds for name, way in zip(feed.channels, feed.directions, strict=False)}
         self._state = saved
+        self._operation = OperationStage(asset, self._machine, saved.operation)
         self._detectors = Detectors(
-            asset, self._machine.drivetrain, directions, self._weigh, self._defects, saved.detectors
+            asset, self._machine.drivetrain, directions, self._weighers, self._defects, saved.detectors
         )
         self._states = OperatingStates(asset, saved.learning, states, self._detectors.limits.velocity_mm_s[0])
-        wear = saved.detectors.wear
-        gone = sorted(wear.keys() - set(self._sensors.names), key=lambda name: wear[name].held_db)
         for feed in feeds:
             for name, gain in zip(feed.channels, feed.gains, strict=True):
                 if saved.sensors.get(name) != (feed.rate_hz, gain):
-                    self._relearn(name, like=gone.pop() if gone and name not in wear else None)
+                    self._relearn(name)
                     saved.sensors[name] = Sensor(feed.rate_hz, gain)
 
-    def _relearn(self, channel: str, like: str | None = None) -> None:
-        self._states.forget_channel(channel)
-        self._detectors.restart_channel(channel, like)
+    def _relearn(self, channel: str) -> None:
+        self._states.forget_channel(channel, self._state.detectors.bearing.wear.level_db)
+        self._detectors.forget_channel(channel)
+        self._state.operation.running.forget(channel)
 
-    def _may_learn(self) -> bool:
-        """The one way back through the stages: trouble that came after commissioning is never learned as normal."""
+    def _is_sound(self) -> bool:
+        """False while trouble stands that came after commissioning, which is never learned as normal."""
         for alarm in self._state.alarms.all():
             kind = alarm.symptom.kind
             stands = alarm.level or (alarm.is_pending and kind in SHAFT_KINDS)
@@ -226,9 +223,7 @@ class Monitor:
                 return False
         return True
 
-    def _compare(
-        self, operation: Operation, operating: Operating, elapsed_s: float, may_learn: bool
-    ) -> Comparison | None:
+    def _compare(self, operation: Operation, operating: Operating, elapsed_s: float) -> Comparison | None:
         """Not at first, while the signal or the tachometer that tells a standby machine is missing."""
         awaits_signal = (self._asset.run and operating.running is None) or operation.speed_fault
         if not operation.channels or (awaits_signal and not self._states.commissioned):
@@ -237,11 +232,11 @@ class Monitor:
             name: usual.joined(each.levels, operation.orders.get(name)) for name, each in operation.channels.items()
         }
         can_show_strikes = not all(each.is_brief for each in operation.channels.values())
-        report = self._detectors.report
-        is_damaged = report is not None and report.diagnosis.fault not in ("normal", "unknown")
-        return self._states.compare(operation.point, vectors, elapsed_s, may_learn, can_show_strikes and not is_damaged)
+        has_strikes = self._detectors.report is not None and self._detectors.report.has_strikes
+        may_step = can_show_strikes and not has_strikes
+        return self._states.compare(operation.point, vectors, elapsed_s, self._is_sound(), may_step)
 
-    def _update_alarms(self, step: Step, working_in: int | None, elapsed_s: float) -> None:
+    def _update_alarms(self, step: Step, stage_before: int, elapsed_s: float) -> None:
         operation, saved = step.operation, self._state.detectors
         qualities, symptoms = operation.measurement.qualities, dict(step.detection.symptoms)
         if operation.status == "running" and not step.maintenance and not operation.is_changing:
@@ -251,13 +246,15 @@ class Monitor:
         if not step.maintenance and (celsius is not None or not self._asset.temperature):
             symptoms["temperature"] = [] if celsius is None else self._detectors.limits.temperature(celsius)
         if not step.maintenance:
-            why = self._why_unwatched(step)
-            saved.unwatched_s = saved.unwatched_s + min(elapsed_s, sensors.UNWATCHED_S / 3) if why else 0.0
-            symptoms["unwatched"] = sensors.unwatched(saved.unwatched_s, why)
+            symptoms["unwatched"] = sensors.unwatched(saved.unwatched, self._why_unwatched(step), elapsed_s)
+        if saved.bearing.wear.stage < stage_before:
+            self._state.alarms.clear("wear")
+        if saved.bearing.wear.stage != stage_before:
+            self._state.alarms.acknowledged.pop("bearing", None)
 
         window_s = max((each.seconds for each in operation.measurement.channels.values()), default=1.0)
         blind = qualities.keys() - operation.channels.keys()
-        moment = Moment(step.stamp.time, min(elapsed_s, SNAPSHOT_WORTH * window_s), working_in, blind)
+        moment = Moment(step.stamp.time, min(elapsed_s, SNAPSHOT_WORTH * window_s), step.operating_state, blind)
         self._state.alarms.update(symptoms, moment, self._asset.persistence_s, self._states.commissioned)
 
     def _why_unwatched(self, step: Step) -> str:
@@ -312,7 +309,7 @@ class Monitor:
 
     def _accept(self, _: Command) -> Change:
         """Wear shows in every operating state, so accepting it starts them all again."""
-        self._states.accept(forget_others=self._detectors.held_db >= to_rise_db(self._asset.warning_hi))
+        self._states.accept(forget_others=self._state.detectors.bearing.wear.is_damaged)
         self._detectors.accept()
         self._state.alarms.clear(*RELATIVE)
         return Change("state", None, "learning", "the vibration was accepted as normal, and is learned as it runs")

@@ -1,9 +1,9 @@
 """An exported DBN in onnxruntime, and what its metadata says that it expects."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -21,8 +21,9 @@ METADATA_KEY = "bearingd"
 RATE_TOLERANCE = 0.01  # a DAQ rounds the rate that it is asked for
 
 FEATURE_SETS: dict[str, Kind] = {
-    "bands": "health",  # levels of one channel, in frequency bands
-    "evidence": "health",  # what has changed in one channel, against its baseline and its scatter
+    "rises": "health",  # how far each band of one channel stands over its baseline, in rising order
+    "evidence": "health",  # release 2.0's: those rises, and the kurtosis's
+    "bands": "health",  # release 1.0's: the levels within one band
     "orders": "classifier",  # envelope lines at the defect orders, fused over any number of channels
     "tao": "classifier",  # Tao's 14 statistics a channel, over one shaft revolution
     "tao+orders": "classifier",
@@ -69,13 +70,6 @@ class Network:
         outputs: list[Floats] = self._session.run(self._outputs, {self._input: features})
         return outputs
 
-    def bind(self, features: Floats, outputs: Floats) -> Callable[[], None]:
-        """Gives a function that runs the graph from the one array into the other, which costs less than `run`."""
-        binding = self._session.io_binding()
-        binding.bind_ortvalue_input(self._input, onnxruntime.OrtValue.ortvalue_from_numpy(features))
-        binding.bind_ortvalue_output(self._outputs[0], onnxruntime.OrtValue.ortvalue_from_numpy(outputs))
-        return partial(self._session.run_with_iobinding, binding)
-
     def require_fit(self, asset: str, feeds: Sequence[Feed]) -> None:
         channels, rate_hz = sum(len(feed.channels) for feed in feeds), self.info.rate_hz
         if self.info.channels not in (None, channels):
@@ -91,11 +85,13 @@ class Models:
 
     health: Network
     classifier: Network  # a site's, which adds to the shipped one, or else the shipped one
-    band_reader: Network | None = None  # a site's health network over band levels, which feeds the shipped one
+    # A site's health network from an earlier release keeps the job that it had then, beside the shipped one.
+    band_reader: Network | None = None
+    onset_reader: Network | None = None
 
     def by_kind(self) -> dict[Kind, Network]:
         """The site's network of each kind, or else the shipped one."""
-        return {"health": self.band_reader or self.health, "classifier": self.classifier}
+        return {"health": self.band_reader or self.onset_reader or self.health, "classifier": self.classifier}
 
     def __iter__(self) -> Iterator[Network]:
         return iter(self.by_kind().values())
@@ -114,6 +110,8 @@ def load_models(folder: Path | None = None) -> Models:
         raise ConfigError(f"{folder} holds neither health.onnx nor classifier.onnx")
     health = own.get("health") or shipped("health")
     classifier = own.get("classifier") or shipped("classifier")
-    if "health" in own and health.info.features == "bands":
-        return Models(shipped("health"), classifier, health)
+    if health.info.features == "bands":
+        return Models(shipped("health"), classifier, band_reader=health)
+    if health.info.features == "evidence":
+        return Models(shipped("health"), classifier, onset_reader=health)
     return Models(health, classifier)

@@ -8,7 +8,7 @@ from bearingd.bearings import Bearing, Orders
 from bearingd.config.asset import AssetConfig
 from bearingd.config.machine import Drivetrain
 from bearingd.dsp.bands import edges_hz
-from bearingd.monitor.baseline.states import OperatingState
+from bearingd.monitor.baseline.duties import OperatingState
 from bearingd.monitor.detectors.limits import Limits
 from bearingd.monitor.measure.levels import POWER
 from bearingd.monitor.operation.stage import Operation

@@ -9,10 +9,12 @@ from msgspec import Struct, field
 
 from bearingd.errors import UserError
 from bearingd.monitor.alarms import Alarms
-from bearingd.monitor.baseline.states import Learning, OperatingState
+from bearingd.monitor.baseline.duties import OperatingState
+from bearingd.monitor.baseline.states import Learning
 from bearingd.monitor.detectors.stage import DetectorState
+from bearingd.monitor.operation.stage import OperationState
 
-FORMAT = 2  # the first byte of every part; the rest is MessagePack, in which a later release may add fields
+FORMAT = 3  # the first byte of every part; the rest is MessagePack, in which a later release may add fields
 ASSET_PART = "standing"
 STATE_PART = "state/"
 
@@ -34,6 +36,7 @@ class AssetState(Struct, kw_only=True):
     assessed_at: str | None = None
     maintenance_s: float = 0.0
     sensors: dict[str, Sensor] = {}
+    operation: OperationState = field(default_factory=OperationState)
     learning: Learning = field(default_factory=Learning)
     detectors: DetectorState = field(default_factory=DetectorState)
     alarms: Alarms = field(default_factory=Alarms)
@@ -59,6 +62,7 @@ def decode(saved: Mapping[str, bytes], name: str, kind: type[T]) -> T:
 
 
 def restore(saved: Mapping[str, bytes]) -> tuple[AssetState, list[OperatingState]]:
+    """From parts of today's format: `migration.migrated` converts older ones."""
     asset = decode(saved, ASSET_PART, AssetState) if saved.get(ASSET_PART) else AssetState()
     return asset, [decode(saved, name, OperatingState) for name in saved if name.startswith(STATE_PART) and saved[name]]
 

@@ -10,7 +10,7 @@ QUALITIES: dict[Quality, str] = {
     "flat": "hears nothing: it may be unplugged or off its mount",
     "stuck": "is stuck at one value",
     "non_finite": "sends values that are not numbers",
-    "garbled": "holds values that no accelerometer gives",
+    "garbled": "gives nothing that can be judged",
     "no_data": "sends no data",
 }
 MATURITIES: dict[Maturity, str] = {

@@ -31,4 +31,4 @@ def command(recordings: tuple[Path, ...], folder: Path, options: ReadOptions, se
             yield from ((second.window.samples, recording.rate_hz) for second in recording.windows() if second.window)
 
     fit = health.fit(windows(), ", ".join(path.name for path in recordings), folder, seed, epochs)
-    click.echo(f"Wrote {fit.path}, from {fit.excerpts:,} excerpts. Its RMS error is {fit.error_db:.2g} dB.")
+    click.echo(f"Wrote {fit.path}, from {fit.excerpts:,} excerpts.")

@@ -1,4 +1,4 @@
-"""Operating states: which one a window belongs to, and when a window begins a new one."""
+"""Operating states: which one a window belongs to, when it begins a new one, and what may be learned."""
 
 from collections.abc import Iterable, Mapping
 
@@ -6,54 +6,37 @@ import numpy as np
 from msgspec import Struct
 
 from bearingd.config.asset import AssetConfig
+from bearingd.dsp.bands import BANDS
 from bearingd.messages import Change, Maturity
-from bearingd.monitor.baseline.usual import FEWEST_WINDOWS, NO_EVIDENCE, Baseline, Deviation
-from bearingd.monitor.measure.levels import FLOOR, VELOCITY
-from bearingd.monitor.operation.point import REACH, Allowance, OperatingPoint
+from bearingd.monitor.baseline.duties import OWN_STEPS, Match, OperatingState, by_duty, match
+from bearingd.monitor.baseline.usual import FEWEST_WINDOWS, NO_EVIDENCE, Baseline, Deviation, lowered
+from bearingd.monitor.measure.levels import FLOOR
+from bearingd.monitor.operation.point import OperatingPoint
 from bearingd.samples import Floats
 
 MOST_STATES = 48  # past this, the one with the least running time makes room
-STEP_DB = 4.0  # a smaller change is the same state, and is well short of a warning
-STEP_S = 120.0  # a change that takes much longer is growth
+STEP_DB = 4.0  # a smaller change is the same duty, and is well short of a warning
+STEP_S = 120.0  # a change that takes much longer is no step
 STEP_SHARE = 0.2  # of the velocity limit: a step at the vane and tooth orders
 STEADY_WINDOWS = 3
 STEADY_DB = 1.5
-DAMAGE_IMPACTS_DB = 3.0  # a change of duty does not double the kurtosis
-LOW_SHARE = 0.25  # damage and dryness leave the low bands behind; a change of duty raises them too
-LOAD_DB = 16.0  # the most that a change of duty adds at one speed
-UNSEEN_SPEED_DB = 24.0  # and where the speed is not known, and may have changed too
-LOOSE_DB = 20.0  # a loose sensor loses this much of its high bands, and under half as much of its low ones
-IDLING_DB = 6.0  # this far under its baseline a machine is not working as it was, and proves nothing
-PASSING_S = 86400.0  # a step that is not complete, and has not come back in this running time, was a disturbance
-SAVE_LEARNING_S, SAVE_RUN_IN_S = 60.0, 3600.0  # what a power cut may cost; each save wears the SD card
-
-
-class OperatingState(Struct, kw_only=True):
-    number: int
-    point: OperatingPoint
-    from_step: bool = False  # begun by a step in the vibration, rather than by a new speed or load
-    origin: int = 0  # the state from which its steps began, so that many small ones cannot pass for harmless
-    baselines: dict[str, Baseline] = {}
-    seconds: float = 0.0
-    seen_at_s: float = 0.0
-    recent_db: float = 0.0  # how far the last minutes have stood from it
-
-    @property
-    def complete(self) -> bool:
-        return any(baseline.complete for baseline in self.baselines.values())
-
-    def __str__(self) -> str:
-        return f"operating state {self.number}" + (f" ({self.point})" if str(self.point) else "")
+DOUBLED_KURTOSIS_DB = 3.0  # which no change of duty brings
+LEFT_BEHIND = 1 / 3  # what has under this share of the highest bands' rise has not risen with them
+FIRST_DAYS_STEP_DB = 16.0  # the most that is learned, in the first days, of a step that leaves the shaft's lines behind
+LOOSE_DB = 20.0  # a loose sensor loses this much of its high bands, and little of the shaft's lines
+GROWTH_DB_S = 0.25 / 3600  # the fastest that growth is followed, so that what passes within hours adds little to it
+SAVE_LEARNING_S = 60.0  # what a power cut may cost; each save wears the SD card
 
 
 class Learning(Struct, kw_only=True):
-    """The running time that the baselines have had. It is saved more often than the states are."""
+    """How far the learning has come. It is saved more often than the states are."""
 
     seconds: float = 0.0
     channels: dict[str, float] = {}  # the share of its learning that each has done
     commissioned_at_s: float | None = None
     last_number: int = 0
     accepting: bool = False  # an operator has asked that the next steady windows become a state
+    growth_db: dict[str, Floats] = {}  # each band's lowest rise of the last hours. It is left out of what is learned
 
 
 class Comparison(Struct, frozen=True):
@@ -62,13 +45,8 @@ class Comparison(Struct, frozen=True):
     deviations: dict[str, Deviation]  # of the channels that have finished learning and are not loose
     evidence: dict[str, Floats]  # of those that are still learning too, against what they have learned so far
     loose: set[str]
-    ceiling_db: float  # the greatest step that could still be learned
-    learning: bool  # this window went into the state's baselines
+    is_usual: bool  # the gate: this window may be learned, for its bands and its envelope spectrum alike
     forgotten: list[int]  # the states that have gone since the last comparison
-
-    @property
-    def is_idling(self) -> bool:
-        return bool(self.deviations) and all(each.median_db < -IDLING_DB for each in self.deviations.values())
 
 
 class OperatingStates:
@@ -79,14 +57,15 @@ class OperatingStates:
         self._learning = learning
         self._step_mm_s = STEP_SHARE * velocity_limit_mm_s
         self.states = {state.number: state for state in states}
+        self._duties = by_duty(self.states.values())
         learning.last_number = max([learning.last_number, *self.states])
         self._current: OperatingState | None = None
+        self._recent_db: dict[int, float] = {}  # by duty: how far the last minutes have stood from it
         self._steady: list[tuple[OperatingPoint, float]] = []  # the windows that would begin a new state
         self._unsaved: set[int] = set()
         self._saved_at_s: dict[int, float] = {}
         self._forgotten: list[int] = []
         self._changes: list[Change] = []
-        self.quietest_db = self._find_quietest()
 
     @property
     def current(self) -> OperatingState | None:
@@ -108,58 +87,62 @@ class OperatingStates:
         return "provisional" if self.in_first_days else "settled"
 
     def compare(
-        self, point: OperatingPoint, vectors: Mapping[str, Floats], elapsed_s: float, may_learn: bool, may_step: bool
+        self, point: OperatingPoint, vectors: Mapping[str, Floats], elapsed_s: float, is_sound: bool, may_step: bool
     ) -> Comparison:
-        """Takes a window of running. `may_learn` is False while there is a finding that must not become normal.
+        """Takes a window of running. `is_sound` is False while there is a finding that must not become normal.
 
-        `may_step` is False where a step at the same speed and load cannot be shown to be harmless.
+        `may_step` is False where strikes are heard or could not be, so that no step can be shown to be harmless.
         """
         self._learning.seconds += elapsed_s
         if not self.states:
-            self._add(point, from_step=False)
-        state, exact, deviations = self._nearest(point, vectors)
-        loose = {name for name, each in deviations.items() if each.high_db < min(-LOOSE_DB, 2 * each.low_db)}
-        loose = set() if self._learning.accepting else {name for name in loose if self._has_learned(name)}
+            self._add(point, None)
+        found = self._nearest(point, vectors)
+        loose = set() if self._learning.accepting else self._loose(found)
         vectors = {name: vector for name, vector in vectors.items() if name not in loose}
-        deviations = {name: each for name, each in deviations.items() if name not in loose}
+        deviations = {name: each for name, each in found.deviations.items() if name not in loose}
+        state, exact = found.state, found.exact
 
-        distance_db = max(map(self._distance_db, deviations.values()), default=0.0)
-        is_step = exact and distance_db - state.recent_db >= STEP_DB
-        ceiling_db = -np.inf if exact and not may_step else self._ceiling_db(state, point, exact)
-        same_point = exact and bool(state.point.rpm) == bool(point.rpm)
-        is_harmless = may_learn and all(_is_harmless(each, ceiling_db, same_point) for each in deviations.values())
-        is_new = (is_step or not exact) and (is_harmless or not self.commissioned)
-        if self._has_steadied(point, vectors, is_new or self._learning.accepting):
-            from_step = exact and not self._learning.accepting
-            origin = (state.origin or state.number) if from_step and same_point and self.commissioned else 0
-            state = self._add(point, from_step, origin)
-            exact, is_step, distance_db, deviations = True, False, 0.0, {}
-        if exact:
-            state.recent_db += (distance_db - state.recent_db) * elapsed_s / max(STEP_S, STEADY_WINDOWS * elapsed_s)
-            if distance_db < STEP_DB:
-                state.point = state.point.completed_by(point)
+        distance_db = self._distance_db(deviations)
+        recent_db = self._recent_db.setdefault(state.duty, distance_db)
+        has_stepped = exact and distance_db - recent_db >= STEP_DB
+        is_smooth = all(each.impacts_db < DOUBLED_KURTOSIS_DB for each in deviations.values())
+        is_open = (is_sound and is_smooth) or not self.commissioned
+        is_duty = may_step and all(self._is_change_of_duty(each, state) for each in deviations.values())
+        is_new_duty = self._learning.accepting or (is_open and has_stepped and (is_duty or not self.commissioned))
+        is_explained = all(each.common_db <= each.gain_db for each in deviations.values())
+        is_new_point = is_open and not exact and (is_explained or is_duty or not self.commissioned)
+        if self._has_steadied(point, vectors, is_new_duty or is_new_point):
+            state = self._add(point, state.duty if is_new_point and distance_db < 3 * STEP_DB else None)
+            exact, has_stepped, deviations = True, False, {}
+        elif exact and not (has_stepped and is_duty):
+            self._recent_db[state.duty] += (distance_db - recent_db) * elapsed_s / max(STEP_S, 3 * elapsed_s)
         self._current = state
 
-        is_too_loud = state.origin and distance_db >= self._headroom_db(state, point)
-        is_usual = exact and may_learn and not is_step and not is_too_loud
-        learned = self._learn(state, vectors, deviations, elapsed_s, is_usual) if exact else False
-        self._drop_disturbances()
+        is_usual = exact and is_open and not has_stepped
         judged = {name: each for name, each in deviations.items() if self._has_learned(name)}
+        if exact:
+            if distance_db < STEP_DB:
+                state.point = state.point.completed_by(point)
+            self._follow_growth(state, judged, elapsed_s)
+            self._learn(state, vectors, elapsed_s, is_usual)
         forgotten, self._forgotten = self._forgotten, []
         evidence = {name: deviations[name].evidence if name in deviations else NO_EVIDENCE for name in vectors}
-        return Comparison(state, exact, judged, evidence, loose, ceiling_db, learned, forgotten)
+        return Comparison(state, exact, judged, evidence, loose, is_usual, forgotten)
 
     def accept(self, forget_others: bool) -> None:
         if forget_others:
             self._remove(*self.states)
         self._learning.accepting = bool(self.states)
+        self._learning.growth_db.clear()
 
-    def forget_channel(self, name: str) -> None:
-        self._learning.channels[name] = 0.0
+    def forget_channel(self, name: str, worn_db: float) -> None:
+        """It is learned again, less its growth, which is at least `worn_db`."""
+        learning = self._learning
+        learning.channels[name] = 0.0
+        learning.growth_db[name] = np.maximum(self._growth_db(name), np.float32(worn_db))
         for state in self.states.values():
             if state.baselines.pop(name, None):
                 self._unsaved.add(state.number)
-        self.quietest_db = self._find_quietest()
 
     def take_unsaved(self) -> set[int]:
         """The numbers of the states that have changed or gone since the last call."""
@@ -173,62 +156,49 @@ class OperatingStates:
     def _has_learned(self, channel: str) -> bool:
         return self._learning.channels.get(channel, 0) >= 1
 
-    def _nearest(
-        self, point: OperatingPoint, vectors: Mapping[str, Floats]
-    ) -> tuple[OperatingState, bool, dict[str, Deviation]]:
-        """Of the states at this speed and load, the one that the vibration is most like."""
+    def _nearest(self, point: OperatingPoint, vectors: Mapping[str, Floats]) -> Match:
+        """Each duty's state at the nearest speed and load is tried, or every state if the speed is not known."""
+        asset, current = self._asset, self._current
 
-        def deviations(state: OperatingState, allowance: Allowance) -> dict[str, Deviation]:
-            baselines = state.baselines
-            return {name: baselines[name].deviation(vectors[name], allowance) for name in vectors if name in baselines}
+        def matched(state: OperatingState) -> Match:
+            return match(state, self._duties[state.duty], point, vectors, asset)
 
-        def distance_db(found: Mapping[str, Deviation]) -> float:
-            return max(map(self._distance_db, found.values()), default=STEP_DB)
-
-        def steps(state: OperatingState) -> float:
-            return state.point.steps_to(point, self._asset)
-
-        def may_hide_damage(state: OperatingState, found: Mapping[str, Deviation]) -> bool:
+        def unlikeness_db(found: Match) -> float:
             """New impacts are not measured against what may have been a loud disturbance."""
-            return not state.complete and any(each.impacts_db >= DAMAGE_IMPACTS_DB for each in found.values())
+            has_impacts = any(each.impacts_db >= DOUBLED_KURTOSIS_DB for each in found.deviations.values())
+            is_unproven = has_impacts and found.state.duty > 1 and not found.state.complete
+            distance_db = self._distance_db(found.deviations) if found.deviations else STEP_DB
+            return distance_db + STEP_DB * (not found.exact) + 100 * is_unproven - (found.state is current)
 
-        current = self._current
-        if current and steps(current) <= REACH:
-            found = deviations(current, Allowance())
-            if distance_db(found) < STEP_DB / 2 and not may_hide_damage(current, found):
-                return current, True, found
-        candidates = [
-            (state, deviations(state, Allowance())) for state in self.states.values() if steps(state) <= REACH
-        ]
-        if candidates:
-            state, found = min(
-                candidates, key=lambda pair: (may_hide_damage(*pair), distance_db(pair[1]) - (pair[0] is current))
-            )
-            return state, True, found
-        state = min(self.states.values(), key=steps)
-        return state, False, deviations(state, state.point.allowance_to(point, self._asset))
+        stays = current and current.point.steps_to(point, asset) <= OWN_STEPS
+        if current and stays and unlikeness_db(found := matched(current)) < STEP_DB / 4:
+            return found
+        candidates: Iterable[OperatingState] = self.states.values()
+        if point.rpm or point.load is not None:
+            nearest = (min(duty, key=lambda each: each.point.steps_to(point, asset)) for duty in self._duties.values())
+            candidates = [current if current and stays and each.duty == current.duty else each for each in nearest]
+        return min(map(matched, candidates), key=unlikeness_db)
 
-    def _distance_db(self, deviation: Deviation) -> float:
-        process_db = STEP_DB * deviation.process_mm_s / self._step_mm_s
-        return max(deviation.top_db, -deviation.median_db, deviation.tone_db, process_db)
+    def _loose(self, found: Match) -> set[str]:
+        lost = ((name, each) for name, each in found.deviations.items() if self._has_learned(name))
+        return {name for name, each in lost if each.high_db < min(-LOOSE_DB, 4 * each.velocity_db)}
 
-    def _ceiling_db(self, state: OperatingState, point: OperatingPoint, exact: bool) -> float:
-        """After the first days only a new speed or load is learned, or a speed that could not be told before."""
-        if point.rpm and not state.point.rpm:
-            return UNSEEN_SPEED_DB
-        if self.in_first_days:
-            return self._headroom_db(state, point)
-        return -np.inf if exact else STEP_DB
+    def _distance_db(self, deviations: Mapping[str, Deviation]) -> float:
+        return max(
+            (
+                max(each.top_db, -each.common_db, each.tone_db, STEP_DB * each.process_mm_s / self._step_mm_s)
+                for each in deviations.values()
+            ),
+            default=0.0,
+        )
 
-    def _headroom_db(self, state: OperatingState, point: OperatingPoint) -> float:
-        """What a change of duty could add to a state, after all that it has gained on its origin."""
-        origins = self.states.get(state.origin, state).baselines
-        gains_db = [
-            float((each.usual[FLOOR] - origins[name].usual[FLOOR]).mean())
-            for name, each in state.baselines.items()
-            if name in origins
-        ]
-        return (LOAD_DB if point.rpm else UNSEEN_SPEED_DB) - max(gains_db, default=0.0)
+    def _is_change_of_duty(self, deviation: Deviation, state: OperatingState) -> bool:
+        """Damage and dryness leave the low bands and the shaft's lines behind; a change of duty takes them along."""
+        if deviation.top_db < STEP_DB:
+            return True
+        least_db = LEFT_BEHIND * deviation.top_db
+        is_early = self.in_first_days and state.duty == 1 and deviation.common_db < FIRST_DAYS_STEP_DB
+        return deviation.low_db >= least_db and (deviation.velocity_db >= least_db or is_early)
 
     def _has_steadied(self, point: OperatingPoint, vectors: Mapping[str, Floats], is_new: bool) -> bool:
         if not is_new or not vectors:
@@ -237,23 +207,26 @@ class OperatingStates:
         level_db = float(np.mean([vector[FLOOR] for vector in vectors.values()]))
         self._steady = [*self._steady[1 - STEADY_WINDOWS :], (point, level_db)]
         is_steady = all(
-            abs(level_db - earlier_db) < STEADY_DB and earlier.steps_to(point, self._asset) <= REACH
+            abs(level_db - earlier_db) < STEADY_DB and earlier.steps_to(point, self._asset) <= OWN_STEPS
             for earlier, earlier_db in self._steady
         )
         return is_steady and len(self._steady) == STEADY_WINDOWS
 
-    def _add(self, point: OperatingPoint, from_step: bool, origin: int = 0) -> OperatingState:
+    def _add(self, point: OperatingPoint, duty: int | None) -> OperatingState:
+        """With no `duty`, the state begins one."""
         if len(self.states) >= MOST_STATES:
             self._remove(min(self.states.values(), key=lambda state: state.seconds).number)
         learning = self._learning
         learning.last_number += 1
-        learning.accepting = False
-        state = OperatingState(number=learning.last_number, point=point, from_step=from_step, origin=origin)
-        self.states[state.number] = state
-        self._steady = []
-        if from_step and self.commissioned:
-            reason = f"the vibration has stepped with no sign of damage, and is being learned as {state}"
+        number = learning.last_number
+        state = OperatingState(number=number, duty=duty or (number if self.states else 1), point=point)
+        if not duty and self.states and self.commissioned and not learning.accepting:
+            reason = f"the duty has changed with no sign of damage, and is being learned as {state}"
             self._changes.append(Change("state", None, "learning", reason))
+        self.states[number] = state
+        self._duties = by_duty(self.states.values())
+        learning.accepting = False
+        self._steady = []
         return state
 
     def _remove(self, *numbers: int) -> None:
@@ -262,37 +235,32 @@ class OperatingStates:
             self._saved_at_s.pop(number, None)
             self._unsaved.add(number)
             self._forgotten.append(number)
+        self._duties = by_duty(self.states.values())
+        self._recent_db = {duty: db for duty, db in self._recent_db.items() if duty in self._duties}
         self._current = None
-        self.quietest_db = self._find_quietest()
 
-    def _drop_disturbances(self) -> None:
-        before_s = self._learning.seconds - PASSING_S
-        for state in list(self.states.values()):
-            if state.from_step and state.seen_at_s < before_s and not state.complete and len(self.states) > 1:
-                self._remove(state.number)
+    def _growth_db(self, channel: str) -> Floats:
+        return self._learning.growth_db.setdefault(channel, np.zeros(BANDS, np.float32))
 
-    def _learn(
-        self,
-        state: OperatingState,
-        vectors: Mapping[str, Floats],
-        deviations: Mapping[str, Deviation],
-        elapsed_s: float,
-        is_usual: bool,
-    ) -> bool:
+    def _follow_growth(self, state: OperatingState, deviations: Mapping[str, Deviation], elapsed_s: float) -> None:
+        """SZLMP's local minimum, over hours: it falls at once, and rises slowly."""
+        for name, each in deviations.items():
+            if state.baselines[name].complete:
+                growth_db = self._growth_db(name)
+                np.clip(each.rises_db, 0, growth_db + GROWTH_DB_S * elapsed_s, out=growth_db)
+
+    def _learn(self, state: OperatingState, vectors: Mapping[str, Floats], elapsed_s: float, is_usual: bool) -> None:
         """A channel's first baseline is learned whatever is found: it is the machine as it was commissioned."""
         learning, learn_s = self._learning, self._asset.learn_seconds
         state.seconds += elapsed_s
-        state.seen_at_s = learning.seconds
-        was_complete, learned = state.complete, False
+        was_complete, has_changed = state.complete, False
         for name, vector in vectors.items():
-            if name not in state.baselines:
-                state.baselines[name] = Baseline.starting_at(vector)
-            baseline = state.baselines[name]
-            if not baseline.complete and (is_usual or not self._has_learned(name) or not baseline.windows):
-                baseline.learn(vector, elapsed_s, learn_s)
-                learned = True
-            elif is_usual and self.in_first_days and name in deviations:
-                baseline.follow_run_in(deviations[name], elapsed_s)
+            baseline = state.baselines.get(name)
+            if baseline is None or (not baseline.complete and (is_usual or not self._has_learned(name))):
+                as_commissioned = lowered(vector, self._growth_db(name))
+                baseline = state.baselines.setdefault(name, Baseline.starting_at(as_commissioned))
+                baseline.learn(as_commissioned, elapsed_s, learn_s)
+                has_changed = True
             if not self._has_learned(name):
                 share = min(elapsed_s / learn_s, 1 / FEWEST_WINDOWS) + 1e-9
                 learning.channels[name] = learning.channels.get(name, 0) + share
@@ -301,32 +269,9 @@ class OperatingStates:
                     if not self.commissioned:
                         learning.commissioned_at_s = learning.seconds
 
-        unsaved_s = state.seconds - self._saved_at_s.get(state.number, -np.inf)
-        is_changing = learned or self.in_first_days
-        if state.complete != was_complete or (
-            is_changing and unsaved_s >= (SAVE_LEARNING_S if learned else SAVE_RUN_IN_S)
-        ):
+        is_due = state.seconds - self._saved_at_s.get(state.number, -np.inf) >= SAVE_LEARNING_S
+        if state.complete != was_complete or (has_changed and is_due):
             self._unsaved.add(state.number)
             self._saved_at_s[state.number] = state.seconds
-            self.quietest_db = self._find_quietest()
         if state.complete != was_complete and len(self.states) > 1:
             self._changes.append(Change("state", "learning", "learned", f"{state} is learned"))
-        return learned
-
-    def _find_quietest(self) -> dict[str, tuple[float, float]]:
-        """Each channel's lowest noise floor and lowest velocity among the baselines that are complete."""
-        quietest: dict[str, tuple[float, float]] = {}
-        for state in self.states.values():
-            for name, baseline in state.baselines.items():
-                if baseline.complete:
-                    floor_db, velocity_db = quietest.get(name, (np.inf, np.inf))
-                    usual = baseline.usual
-                    quietest[name] = min(floor_db, float(usual[FLOOR].mean())), min(velocity_db, float(usual[VELOCITY]))
-        return quietest
-
-
-def _is_harmless(deviation: Deviation, ceiling_db: float, same_point: bool) -> bool:
-    """Whether a change shows no sign of damage. Another speed excites other resonances, so its shape says nothing."""
-    is_high_only = deviation.top_db >= STEP_DB and deviation.low_db < LOW_SHARE * deviation.top_db
-    has_impacts = deviation.impacts_db >= DAMAGE_IMPACTS_DB
-    return deviation.median_db < ceiling_db and not has_impacts and not (is_high_only and same_point)

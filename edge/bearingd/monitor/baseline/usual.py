@@ -6,9 +6,8 @@ from numpy.typing import NDArray
 
 from bearingd.dsp.bands import BANDS
 from bearingd.dsp.jit import kernel
-from bearingd.monitor.measure.levels import FLOOR, IMPACTS, POWER, QUARTERS, SUSTAINED, WIDTH
+from bearingd.monitor.measure.levels import FLOOR, IMPACTS, POWER, QUARTERS, SUSTAINED, VELOCITY, WIDTH
 from bearingd.monitor.operation import orders
-from bearingd.monitor.operation.point import Allowance
 from bearingd.samples import Floats
 
 ORDERS = slice(WIDTH, WIDTH + orders.SIZE)  # a baseline's vector is the levels, then the orders
@@ -17,8 +16,6 @@ FEWEST_WINDOWS = 10  # however far apart snapshots are
 TOP_BANDS = 3  # a defect rings a resonance or two: one band alone is chance, and the mean of all is late
 TONE_SHARE = 0.5  # a tone is not what a worn bearing makes, so it must rise twice as far
 SCATTERS = 2.5  # kurtosis counts as raised only beyond this many standard deviations
-RUN_IN_DB = 4.0  # how far a baseline may follow a new bearing as it gets quieter
-RUN_IN_S = 12 * 3600.0
 EVIDENCE = BANDS + QUARTERS
 NO_EVIDENCE = np.zeros(EVIDENCE, np.float32)
 
@@ -32,13 +29,31 @@ def joined(levels: Floats, order_levels: Floats | None) -> Floats:
     return np.concatenate([levels, _NO_ORDERS if order_levels is None else order_levels])
 
 
-class Deviation(Struct, frozen=True):
-    """A window less its baseline, in dB."""
+def lowered(vector: Floats, by_db: Floats) -> Floats:
+    """The same window with each band that much quieter."""
+    quieter = vector.copy()
+    quieter[FLOOR] -= by_db
+    quieter[POWER] -= by_db
+    return quieter
 
-    evidence: Floats  # the health network's input: the bands' rises, then the quarters' rises of kurtosis, each sorted
+
+class Expectation(Struct, frozen=True):
+    """How a sound machine differs from a baseline at another speed or load."""
+
+    shifts_db: Floats  # of each band
+    most_gain_db: float  # what a load, and the doubt in those shifts, may add to all bands
+    impacts_db: float = 0.0  # the same knocks, further apart, have a higher kurtosis
+
+
+class Deviation(Struct, frozen=True):
+    """A window less what was expected of it, in dB."""
+
+    rises_db: Floats  # of each band
+    evidence: Floats  # the bands' rises, then the quarters' rises of kurtosis, each in rising order
+    common_db: float  # the rise that three bands in four have
+    gain_db: float  # as much of that as a load explains
     top_db: float  # the mean of the bands that rose most
     band: int  # the one that rose most
-    median_db: float
     low_db: float  # the mean of the lowest quarter of the spectrum
     high_db: float  # the mean of its upper half
     tone_db: float  # already weighted by TONE_SHARE
@@ -46,6 +61,7 @@ class Deviation(Struct, frozen=True):
     impacts_db: float  # in the quarter where the kurtosis rose most
     wide_impacts_db: float  # in the one of the upper three where it rose least
     sustained_db: float
+    velocity_db: float  # which the shaft's lines carry
     process_mm_s: float  # how much further the velocity has moved at the vane and tooth orders than at the shaft's own
 
 
@@ -58,7 +74,6 @@ class Baseline(Struct, kw_only=True):
     seconds: float = 0.0
     windows: int = 0
     complete: bool = False
-    run_in_db: float = 0.0
 
     def __post_init__(self) -> None:
         if any(len(part) != ORDERS.stop for part in (self.usual, self.scatter, *self.rows)):
@@ -81,61 +96,66 @@ class Baseline(Struct, kw_only=True):
         if self.complete:
             self.rows = []
 
-    def follow_run_in(self, deviation: Deviation, seconds: float) -> None:
-        """Down with the whole spectrum and back, but never above the level that was learned."""
-        moved_db = self.run_in_db + deviation.median_db * min(seconds / RUN_IN_S, 0.1)
-        self.run_in_db = min(max(moved_db, -RUN_IN_DB), 0.0)
-
-    def deviation(self, vector: Floats, allowance: Allowance) -> Deviation:
-        offset_db = self.run_in_db + allowance.level_db
+    def deviation(self, vector: Floats, expected: Expectation) -> Deviation:
+        rises_db = np.empty(BANDS, np.float32)
         evidence = np.empty(EVIDENCE, np.float32)
-        figures = _deviation(vector, self.usual, self.scatter, offset_db, float(allowance.impacts_db), evidence)
-        return Deviation(evidence, *figures)
+        allowances = expected.shifts_db, float(expected.most_gain_db), float(expected.impacts_db)
+        return Deviation(
+            rises_db, evidence, *_deviation(vector, self.usual, self.scatter, *allowances, rises_db, evidence)
+        )
 
 
 def warm_up() -> None:
     """Compiles or loads the kernel."""
     vector = np.zeros(ORDERS.stop, np.float32)
-    Baseline.starting_at(vector).deviation(vector, Allowance())
+    Baseline.starting_at(vector).deviation(vector, Expectation(vector[FLOOR], 0.0))
 
 
 @kernel
 def _deviation(
-    vector: Floats, usual: Floats, scatter: Floats, offset_db: float, allowed_impacts_db: float, evidence: Floats
-) -> tuple[float, int, float, float, float, float, int, float, float, float, float]:
-    """Fills `evidence`, and gives the other fields of a Deviation."""
+    vector: Floats,
+    usual: Floats,
+    scatter: Floats,
+    shifts_db: Floats,
+    most_gain_db: float,
+    allowed_impacts_db: float,
+    rises_db: Floats,
+    evidence: Floats,
+) -> tuple[float, float, float, int, float, float, float, int, float, float, float, float, float]:
+    """Fills the last two, and gives the other fields of a Deviation."""
     floors = evidence[:BANDS]
     impacts = evidence[BANDS:]
     for band in range(BANDS):
-        floors[band] = vector[FLOOR][band] - usual[FLOOR][band] - offset_db
+        floors[band] = rises_db[band] = vector[FLOOR][band] - usual[FLOOR][band] - shifts_db[band]
     for quarter in range(QUARTERS):
         usual_db = max(usual[IMPACTS][quarter], 0) + SCATTERS * scatter[IMPACTS][quarter] + allowed_impacts_db
         impacts[quarter] = vector[IMPACTS][quarter] - usual_db
 
-    tone_db, tone_band = _tone(vector[POWER], usual[POWER], floors)
-    band = int(floors.argmax())
-    low_db = floors[: BANDS // 4].mean()
-    high_db = floors[BANDS // 2 :].mean()
+    shift_db = shifts_db.mean()
+    tone_db, tone_band = _tone(vector[POWER], usual[POWER], rises_db, shift_db)
     wide_impacts_db = impacts[1:].min()
     floors.sort()
     impacts.sort()
+    common_db = floors[BANDS // 4]
     return (
+        common_db,
+        min(max(common_db, 0.0), most_gain_db),
         floors[-TOP_BANDS:].mean(),
-        band,
-        floors[BANDS // 2],
-        low_db,
-        high_db,
-        TONE_SHARE * (tone_db - offset_db),
+        int(rises_db.argmax()),
+        rises_db[: BANDS // 4].mean(),
+        rises_db[BANDS // 2 :].mean(),
+        TONE_SHARE * tone_db,
         tone_band,
         impacts[-1],
         wide_impacts_db,
-        vector[SUSTAINED] - usual[SUSTAINED] - offset_db,
+        vector[SUSTAINED] - usual[SUSTAINED] - shift_db,
+        vector[VELOCITY] - usual[VELOCITY] - shift_db,
         _moved_mm_s(vector, usual, _PROCESS_ORDERS) - _moved_mm_s(vector, usual, _SHAFT_ORDERS),
     )
 
 
 @kernel
-def _tone(powers_db: Floats, usual_db: Floats, floor_rises_db: Floats) -> tuple[float, int]:
+def _tone(powers_db: Floats, usual_db: Floats, floor_rises_db: Floats, shift_db: float) -> tuple[float, int]:
     """The greatest rise of a tone, and its band. The lowest band's tones are the shaft's orders, and do not count.
 
     It must outgrow its band's floor, and the bands beside it too: a small change of speed moves a tone into the next.
@@ -145,7 +165,7 @@ def _tone(powers_db: Floats, usual_db: Floats, floor_rises_db: Floats) -> tuple[
         rise_db = powers_db[band] - max(usual_db[band - 1 : band + 2].max(), usual_db[band] + floor_rises_db[band])
         if rise_db > most_db:
             most_db, its_band = rise_db, band
-    return most_db, its_band
+    return most_db - max(shift_db, 0.0), its_band
 
 
 @kernel

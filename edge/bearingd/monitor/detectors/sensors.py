@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from bearingd.messages import Quality
 from bearingd.monitor.detectors.symptom import NEVER, Symptom
+from bearingd.monitor.lasting import Lasting
 from bearingd.monitor.wording import QUALITIES
 
 UNWATCHED_S = 900.0
@@ -21,7 +22,8 @@ def speed(fault: str) -> list[Symptom]:
     return [Symptom("sensor", 0.0, NEVER, fault, SPEED_ADVICE)] if fault else []
 
 
-def unwatched(seconds: float, why: str) -> list[Symptom]:
-    if seconds < UNWATCHED_S:
+def unwatched(lasting: Lasting, why: str, elapsed_s: float) -> list[Symptom]:
+    """`why` is empty if the window was judged, which soon makes up for a gap."""
+    if not lasting.add(1 if why else -10, min(elapsed_s, UNWATCHED_S / 3), UNWATCHED_S):
         return []
     return [Symptom("unwatched", 0.0, NEVER, f"the machine is not being judged: {why}", UNWATCHED_ADVICE, "", True)]

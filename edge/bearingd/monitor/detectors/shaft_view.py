@@ -43,23 +43,24 @@ class ShaftView:
     usual: Mapping[str, Floats] | None  # the operating state's; without them only absolute velocity counts
     shaft: Shaft
     usual_hz: float | None  # the speed that `usual` was learned at
+    gains_db: Mapping[str, float] = field(default_factory=dict)  # what all bands have gained, with no impacts
     velocity_mm_s: Mapping[str, float]  # the overall velocity that the limits are judged on
     directions: Mapping[str, Direction]
     machine: Drivetrain
     warning_mm_s: float
     alarm_mm_s: float
-    # Over the usual levels, less what a higher speed explains; 0 where either is unknown.
+    # Over the usual levels, less what a higher speed or a change of duty explains; 0 where either is unknown.
     rises_db: dict[str, Floats] = field(init=False)
     worst: Excess | None = field(init=False)  # None unless a channel is near its limit, or has risen enough to matter
 
     def __post_init__(self) -> None:
         usual = self.usual or {}
         faster = max((self.shaft.hz or 0.0) / self.usual_hz, 1.0) if self.usual_hz else 1.0
-        allowed_db = 20 * SPEED_POWER * math.log10(faster)
         self.rises_db = {}
         suspects = []
         for channel, levels in self.levels.items():
             rises_db = self.rises_db[channel] = np.zeros(SIZE, np.float32)
+            allowed_db = 20 * SPEED_POWER * math.log10(faster) + max(self.gains_db.get(channel, 0.0), 0.0)
             line_rise_db = _subtract(levels, usual[channel], allowed_db, rises_db) if channel in usual else 0.0
             is_loud = over_db(self.velocity_mm_s.get(channel, 0.0), self.warning_mm_s) > -DEADBAND_DB
             if is_loud or line_rise_db > RISE_DB - DEADBAND_DB:

@@ -8,7 +8,8 @@ from bearingd.dsp.jit import kernel
 from bearingd.samples import Floats
 
 MOST_SLOTS, FEWEST_SLOTS = 6, 3  # the floor spans the persistence time, and never fewer than three snapshots
-MIDDLE_DB, SOFTNESS_DB = 9.6, 2.6  # 4.5 dB of drift reads 0.1, 7 dB reads 0.25, and four times the amplitude 0.7
+MIDDLE_DB, SOFTNESS_DB = 4.8, 1.3  # of the mean rise of all bands: 3.5 dB reads 0.25, 6 dB 0.7 and 10 dB 0.98
+ONSET_FACTOR = 2.0  # damage raises its three highest bands about twice as far as the mean of all
 _AT_ZERO = 1 / (1 + math.exp(MIDDLE_DB / SOFTNESS_DB))
 
 
@@ -18,6 +19,11 @@ def to_hi(rise_db: float) -> float:
 
 def to_rise_db(hi: float) -> float:
     return MIDDLE_DB - SOFTNESS_DB * math.log(1 / (_AT_ZERO + hi * (1 - _AT_ZERO)) - 1)
+
+
+def to_onset_db(hi: float) -> float:
+    """The rise of the highest bands that goes with it."""
+    return ONSET_FACTOR * to_rise_db(hi)
 
 
 @kernel

@@ -1,82 +1,95 @@
-"""Wear: the part of a rise that is the bearing's. It is held, since damage does not heal when a spall wears smooth."""
+"""The bearing's stage and health indicator. They are held, since damage does not heal when a spall wears smooth."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from bearingd.codes import STAGES
 from bearingd.config.asset import AssetConfig
-from bearingd.messages import Cause
-from bearingd.monitor.baseline.states import IDLING_DB
+from bearingd.messages import DEFECTS, Cause, Diagnosis
+from bearingd.monitor.baseline.duties import OperatingState
 from bearingd.monitor.baseline.usual import FEWEST_WINDOWS
-from bearingd.monitor.detectors.rise import AWAY_DB, BACK_DB, IMPACTS_DB, Rise
-from bearingd.monitor.detectors.symptom import Symptom
-from bearingd.monitor.detectors.szlmp import to_rise_db
+from bearingd.monitor.detectors.rise import Rise
+from bearingd.monitor.detectors.symptom import NEVER, Symptom
+from bearingd.monitor.detectors.szlmp import to_hi, to_onset_db
+from bearingd.monitor.lasting import Lasting
 
-WITHDRAWAL_SPANS = 60  # times the persistence: debris comes and goes, and a coast-down is over sooner
-
-WARNING_ADVICE = "Plan to replace the bearing, and watch the trend. Check its lubricant, fit and alignment meanwhile."
-ALARM_ADVICE = (
-    "Replace the bearing at the first chance. Check its temperature and noise today. "
-    "Afterwards, give the gateway the replaced command."
-)
-
-
-class RiseLimits(Struct, frozen=True):
-    warning_db: float
-    alarm_db: float
-
-    @classmethod
-    def of(cls, asset: AssetConfig) -> "RiseLimits":
-        return cls(to_rise_db(asset.warning_hi), to_rise_db(asset.alarm_hi))
+SOUND, EARLY, DAMAGED, BADLY_DAMAGED, FAILING = range(len(STAGES))
+FAILING_HI = 0.9  # 7.7 dB over all bands
+CALM_S = 86400.0  # a bearing's own damage does not go quiet for this long, and a neighbour's ends with its repair
+EARLIER_LEVEL_DB = 3.0
+IDLING_DB = 6.0  # this far under that, a machine is idling or only being shaken, and proves nothing
 
 
 class Wear(Struct, kw_only=True):
-    held_db: float = 0.0  # the rise that `hi` stands for
-    lasting_db: float = 0.0  # the part that grew slowly or lasted a day, to which an excursion falls back
-    before_db: float = 0.0  # the slow rise when the damage first showed
-    calm_s: float = 0.0
-    seen_in: int | None = None  # the operating state
-    detail: str = ""
+    stage: int = SOUND  # or from DAMAGED up
+    level_db: float = 0.0  # the rise that `hi` stands for
+    top_db: float = 0.0  # the most that impacts have raised the highest bands
+    before_db: float = 0.0  # the severity that was usual until the bearing was blamed
+    diagnosis: Diagnosis | None = None  # the last that showed strikes
+    strikes: str = ""  # in words
+    detail: str = ""  # the rise, in words
     cause: Cause = "bearing_like"
+    working_db: dict[str, float] = {}  # by channel: the loudest baseline against which the damage has shown
+    calm: Lasting = field(default_factory=Lasting)
 
-    def hold(self, rise: Rise, state: int, has_strikes: bool) -> None:
-        if not rise.is_away:
-            self.lasting_db = max(self.lasting_db, rise.level_db, self.held_db if rise.has_stayed else 0.0)
-        if self.held_db < AWAY_DB:
-            self.before_db = rise.slow_db
-        if rise.level_db > self.held_db:
-            is_struck = has_strikes or rise.has_impacts or rise.bursts_db >= IMPACTS_DB
-            self.held_db = rise.level_db
-            self.seen_in = state
+    @property
+    def is_damaged(self) -> bool:
+        return self.stage >= DAMAGED
+
+    def take_strikes(self, diagnosis: Diagnosis, reason: str, state: OperatingState | None) -> None:
+        """A part that has been named is not forgotten when its strikes blur."""
+        if diagnosis.fault in DEFECTS or not (self.diagnosis and self.diagnosis.fault in DEFECTS):
+            self.diagnosis = diagnosis
+            self.strikes = reason
+        self.cause = "bearing_like"
+        self._show(state, {line.channel for line in diagnosis.evidence} or set(state.baselines if state else ()))
+
+    def take_rise(self, rise: Rise, level_db: float, state: OperatingState, blames: bool) -> None:
+        """One that is the bearing's. Until the bearing is blamed its level is not held."""
+        if rise.has_impacts:  # their kurtosis counts only once they are known to be strikes
+            self.top_db = max(self.top_db, rise.lowest.top_db, rise.lowest.onset_db if self.strikes else 0.0)
+        if level_db > self.level_db or (blames and not self.is_damaged):
+            self.level_db = max(self.level_db, level_db)
+            is_struck = rise.has_had_impacts or bool(self.strikes)
             self.cause = "bearing_like" if is_struck else "broadband"
             self.detail = f"{str(rise).replace(' is ', ' rose ')}, {'with impacts' if is_struck else 'as noise'}"
+        if blames:
+            self._show(state, {rise.channel})
 
-    def forget_state(self, state: int) -> None:
-        if self.seen_in == state:
-            self.seen_in = None
+    def advance(self, asset: AssetConfig, is_beyond_limits: bool) -> None:
+        """`is_beyond_limits`: the strikes are over their absolute alarm limit, or clip the sensor."""
+        if not self.is_damaged:
+            self.top_db = 0.0
+            return
+        hi = to_hi(self.level_db)
+        if hi >= max(FAILING_HI, asset.alarm_hi):
+            self.stage = FAILING
+        elif hi >= asset.alarm_hi or self.top_db >= to_onset_db(asset.alarm_hi) or is_beyond_limits:
+            self.stage = max(self.stage, BADLY_DAMAGED)
 
-    def withdraw(self, rise: Rise, state: int, limits: RiseLimits, wait_s: float, is_knocked: bool) -> None:
-        """Once the machine has worked as it did then, and been back at its earlier level, for long enough.
+    def has_passed(self, rises: Sequence[Rise], state: OperatingState) -> bool:
+        """Takes a slot in which no damage showed. True after a day of them, at work and at the earlier level."""
+        levels_db = {rise.channel: state.level_db(rise.channel) + rise.lowest.common_db for rise in rises}
+        is_working = all(levels_db.get(name, -math.inf) > db - IDLING_DB for name, db in self.working_db.items())
+        is_back = all(rise.lowest.severity_db < self.before_db + EARLIER_LEVEL_DB for rise in rises)
+        seconds = min(rises[0].seconds, CALM_S / FEWEST_WINDOWS)
+        return is_working and is_back and self.calm.add(1, seconds, CALM_S)
 
-        `is_knocked`: impacts are near their absolute limit, however seldom they come.
-        """
-        is_gone = rise.level_db < max(limits.warning_db - AWAY_DB, self.before_db + BACK_DB)
-        target_db = max(rise.level_db, 0.0 if is_gone else self.lasting_db)
-        if rise.is_away or is_knocked or target_db > self.held_db - BACK_DB:
-            self.calm_s = 0.0
-        elif self.seen_in in (state, None) and rise.median_db > -IDLING_DB:
-            self.calm_s += min(rise.seconds, wait_s / FEWEST_WINDOWS)
-        if self.calm_s >= wait_s:
-            self.held_db = self.lasting_db = target_db
-            self.calm_s = 0.0
+    def symptoms(self, limits: str = "") -> list[Symptom]:
+        """`limits` words the absolute limit that the strikes have reached, if any."""
+        if not self.is_damaged:
+            return []
+        reason = "; ".join(filter(None, [self.strikes, self.detail, limits]))
+        alarm_db = 0.0 if self.stage >= BADLY_DAMAGED else NEVER
+        advice = STAGES[self.stage].next_step
+        return [Symptom("bearing", 0.0, alarm_db, reason, advice, has_lasted=True, cause=self.cause)]
 
-
-def detect(wears: Mapping[str, Wear], limits: RiseLimits, clipping: bool) -> list[Symptom]:
-    """While a sensor clips, the true rise is beyond its range, so a warning is an alarm."""
-    worst = max(wears.values(), key=lambda wear: wear.held_db, default=None)
-    if worst is None or not worst.held_db:
-        return []
-    warning_db = worst.held_db - limits.warning_db
-    alarm_db = warning_db if clipping else worst.held_db - limits.alarm_db
-    advice = ALARM_ADVICE if alarm_db >= 0 else WARNING_ADVICE
-    return [Symptom("bearing", warning_db, alarm_db, worst.detail, advice, has_lasted=True, cause=worst.cause)]
+    def _show(self, state: OperatingState | None, channels: set[str]) -> None:
+        self.stage = max(self.stage, DAMAGED)
+        self.calm = Lasting()
+        if state is None:
+            return
+        for name in channels & state.baselines.keys():
+            self.working_db[name] = max(self.working_db.get(name, -math.inf), state.level_db(name))

@@ -25,6 +25,7 @@ PLAIN_STRIKES_DB = 6.0  # four times the kurtosis of noise
 NOISE_CREST = 4.0  # the peak of noise in a tenth of a second, over its RMS
 MISMATCH = 10.0  # sensors on one housing never differ by this factor
 STATUS_DELAY_S = 3.0  # so that a dip or a spike changes nothing
+RUNNING_SAMPLES = 9  # over the learning time, so that a coast-down is outvoted
 COAST_S = 300.0  # a drive reports no speed as soon as it lets go, and a heavy fan turns on for minutes
 
 
@@ -38,7 +39,7 @@ def signalled(operating: Operating, shaft: Shaft) -> bool | None:
 def is_still(channel: Channel, shaft: Shaft, quietest_db: tuple[float, float] | None, below_g: float | None) -> bool:
     """Whether a channel shows a standstill: no strikes, and three signs of four, since running machines show each.
 
-    `quietest_db` is the lowest noise floor and the lowest velocity that this channel was learned at.
+    `quietest_db` is the lowest noise floor and the lowest velocity at which this channel has run.
     """
     rms_g = channel.survey.rms_g
     if below_g is not None:
@@ -116,20 +117,26 @@ def status_now(qualities: Mapping[str, str], usable: bool, running: bool) -> Sta
     return "running" if usable else "sensor_fault"
 
 
-class StatusFilter(Struct):
-    """The published status, which follows the windows' own once that has lasted."""
+class RunningLevels(Struct, kw_only=True):
+    """The quietest that each channel has been while the machine ran: medians of its noise floor and its velocity."""
 
-    status: Status | None = None
-    pending_s: float = 0.0
-    pending_windows: int = 0
+    quietest_db: dict[str, tuple[float, float]] = {}
+    samples_db: dict[str, list[tuple[float, float]]] = {}
+    due_s: float = 0.0
 
-    def update(self, now: Status, elapsed_s: float, delay_s: float) -> Status:
-        """No delay is for what a link or a signal says."""
-        self.pending_s += elapsed_s
-        self.pending_windows += 1
-        has_lasted = self.pending_s >= delay_s and (now != "sensor_fault" or self.pending_windows > 1)
-        if self.status in (None, now, "no_data") or not delay_s or has_lasted:
-            self.status = now
-            self.pending_s = 0.0
-            self.pending_windows = 0
-        return self.status or now
+    def learn(self, channels: Mapping[str, Channel], elapsed_s: float, learn_s: float) -> None:
+        self.due_s -= elapsed_s
+        if self.due_s > 0:
+            return
+        self.due_s = learn_s / (RUNNING_SAMPLES + 1)
+        for name, channel in channels.items():
+            samples_db = self.samples_db.setdefault(name, [])
+            samples_db.append((float(channel.levels[FLOOR].mean()), channel.levels.item(VELOCITY)))
+            if len(samples_db) == RUNNING_SAMPLES:
+                medians_db = np.median(self.samples_db.pop(name), axis=0)
+                floor_db, velocity_db = np.minimum(medians_db, self.quietest_db.get(name, medians_db)).tolist()
+                self.quietest_db[name] = floor_db, velocity_db
+
+    def forget(self, channel: str) -> None:
+        self.quietest_db.pop(channel, None)
+        self.samples_db.pop(channel, None)

@@ -38,7 +38,7 @@ class SpeedTracker:
         self._highest_hz = self._likely_hz[1] if rpm_range else self._searcher.comb.top_hz
         self._tachometer = Tachometer()
         self._channels: tuple[str, ...] = ()
-        self._ratio = 1.0  # of the shaft's speed to the family's. It belongs to the machine, and outlasts a stop
+        self.ratio = 1.0  # of the shaft's speed to the family's. It belongs to the machine, and outlasts a stop
         self._contradiction = Lasting()
         self.is_signal_wrong = False
         self.interrupt()
@@ -123,7 +123,7 @@ class SpeedTracker:
         self._settled_in = self._search
         self._in_doubt = False
         if self._family.hz:
-            self._ratio = 1.0 if _agree(now_hz, self._family.hz) else now_hz / self._family.hz
+            self.ratio = 1.0 if _agree(now_hz, self._family.hz) else now_hz / self._family.hz
             self._is_settled = True
         is_tracked = shaft.credible and shaft.hz == now_hz
         return shaft if is_tracked else Shaft(now_hz, "vibration", held=not shaft.tracked_hz)
@@ -151,11 +151,11 @@ class SpeedTracker:
             self._last_hz = self._last_hz if family.hz else self._settled_hz
             return None
         if self._settled_hz and self._settled_in and not self._is_settled and search.is_like(self._settled_in):
-            self._ratio = 1.0 if _agree(family_hz, self._settled_hz) else self._settled_hz / family_hz
+            self.ratio = 1.0 if _agree(family_hz, self._settled_hz) else self._settled_hz / family_hz
             self._is_settled = True
         is_given_likely = bool(given_hz and not self._is_settled and self._tie_to_given(search, family_hz, given_hz))
 
-        hz = family_hz if self._ratio == 1 else self._at_ratio(search, family_hz, given_hz)
+        hz = family_hz if self.ratio == 1 else self._at_ratio(search, family_hz, given_hz)
         if hz != family_hz or self._is_settled or (given_hz and _agree(hz, given_hz)):
             self._rival = Lasting()
             self._in_doubt = False
@@ -166,7 +166,7 @@ class SpeedTracker:
 
     def _at_ratio(self, search: Search, family_hz: float, given_hz: float | None) -> float:
         """The shaft's own line, or where it must be while it has only faded. Failing both, the family's speed."""
-        expected_hz = self._ratio * family_hz
+        expected_hz = self.ratio * family_hz
         is_at_given = given_hz and abs(expected_hz / given_hz - 1) < FOLLOWED  # a slow family's speed is coarse
         place = (given_hz, SLIP) if given_hz and is_at_given else (expected_hz, COURSE)
         own = search.shaft_near(*place, is_known=self._shaft_line.share > 0)
@@ -195,7 +195,7 @@ class SpeedTracker:
             return False
         came_together = max(self._steady_windows, self._given_windows) <= TOGETHER_WINDOWS
         if came_together and not search.is_dwarfed(own, family_hz):
-            self._ratio = search.fitted_hz(own) / family_hz
+            self.ratio = search.fitted_hz(own) / family_hz
         return True
 
     def _weigh_doubt(self, has_rival: bool) -> None:

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from bearingd.config.asset import AssetConfig
 from bearingd.messages import Operating, Quality, Status
+from bearingd.monitor.lasting import Lasting
 from bearingd.monitor.machine import MachineLink
 from bearingd.monitor.measure.channels import Channel, Continuity, Measurement
 from bearingd.monitor.measure.segment import Segment
@@ -17,7 +18,7 @@ from bearingd.monitor.operation.running import (
     COAST_S,
     STATUS_DELAY_S,
     STOPPED_RPM,
-    StatusFilter,
+    RunningLevels,
     is_dead,
     is_still,
     runs_plainly,
@@ -46,17 +47,25 @@ class Operation(Struct, frozen=True):
         return replace(self, measurement=self.measurement.with_faults(names, quality), channels=channels)
 
 
+class OperationState(Struct, kw_only=True):
+    running: RunningLevels = field(default_factory=RunningLevels)
+    speed_ratio: float = 1.0  # of the shaft to the clearest family of lines
+
+
 class OperationStage:
-    def __init__(self, asset: AssetConfig, machine: MachineLink) -> None:
+    def __init__(self, asset: AssetConfig, machine: MachineLink, state: OperationState) -> None:
+        self._state = state
         self._asset = asset
         self._machine = machine
         self._speed = SpeedTracker(asset.rpm_range, asset.nominal_rpm, machine.drivetrain.known_orders)
+        self._speed.ratio = state.speed_ratio
         self._meter = OrderMeter(machine.drivetrain)
         self._for_speed = Continuity()
         self._for_orders = Continuity()
-        self._filter = StatusFilter()
+        self._status: Status | None = None
+        self._other_status = Lasting()
         self._run_up_s = 0.0
-        self._refuted_s = 0.0  # for how long the machine has plainly run at a signalled speed of zero
+        self._refuted = Lasting()  # the machine plainly runs at a signalled speed of zero
 
     def warm_up(self) -> None:
         self._speed.warm_up()
@@ -68,9 +77,8 @@ class OperationStage:
         operating: Operating,
         tachometer: tuple[Window, float] | None,
         elapsed_s: float,
-        quietest_db: Mapping[str, tuple[float, float]],
     ) -> Operation:
-        """`quietest_db` has each channel's lowest learned noise floor and velocity."""
+        quietest_db = self._state.running.quietest_db
         below_g = self._asset.stopped_below_g
         pulses = None
         if tachometer and self._asset.tachometer:
@@ -80,8 +88,8 @@ class OperationStage:
         channels = {name: channel for name, channel in measurement.usable.items() if name not in overloaded}
         is_turning = self._is_turning(channels, operating, quietest_db)
         is_refuted = is_turning and operating.rpm is not None and abs(operating.rpm) < STOPPED_RPM
-        self._refuted_s = self._refuted_s + min(elapsed_s, COAST_S / 2) if is_refuted else 0.0
-        signal_rpm = None if self._refuted_s > COAST_S else operating.rpm
+        self._refuted.add(1 if is_refuted else -COAST_S, min(elapsed_s, COAST_S / 3), COAST_S)
+        signal_rpm = None if self._refuted.is_enough else operating.rpm
         segments = self._for_speed.select(measurement.segments, channels)
         shaft = self._speed.update(segments, elapsed_s, signal_rpm, pulses, is_turning)
 
@@ -95,8 +103,8 @@ class OperationStage:
             channels = {}
         may_be_running = running or (told is None and not channels)
         now = status_now(measurement.qualities, bool(channels), may_be_running)
-        was = self._filter.status
-        status = self._filter.update(now, elapsed_s, 0.0 if now == "no_data" or told is False else delay_s)
+        was = self._status
+        status = self._debounced(now, elapsed_s, 0.0 if now == "no_data" or told is False else delay_s)
 
         if status == "stopped":
             self._run_up_s = self._asset.start_seconds or 0.0
@@ -111,12 +119,23 @@ class OperationStage:
         segments = self._for_orders.select(measurement.segments, channels)
         orders = self._meter.update(segments, shaft, elapsed_s) if segments else {}
         point = OperatingPoint(60 * shaft.tracked_hz if shaft.tracked_hz else None, operating.load)
+        self._state.speed_ratio = self._speed.ratio
+        if channels:
+            self._state.running.learn(channels, elapsed_s, self._asset.learn_seconds)
         speed_fault = self._speed_fault(shaft) if channels else ""
         return Operation(measurement, status, told, shaft, point, channels, orders, is_changing, speed_fault)
 
     def settle(self, operation: Operation, settled: Settled | None) -> Operation:
         """Takes the speed that a record bore out, or None if it bore out none."""
         return replace(operation, shaft=self._speed.settle(settled, operation.shaft))
+
+    def _debounced(self, now: Status, elapsed_s: float, delay_s: float) -> Status:
+        """No delay is for what a link or a signal says. One bad snapshot is a spike, however long it stands for."""
+        seconds = min(elapsed_s, delay_s / 2) if now == "sensor_fault" else elapsed_s
+        if self._status in (None, now, "no_data") or not delay_s or self._other_status.add(1, seconds, delay_s):
+            self._status = now
+            self._other_status = Lasting()
+        return self._status or now
 
     def _shared(self, own: Shaft, segments: Sequence[Segment]) -> Shaft:
         """The machine's best speed. One that was measured on another shaft may be off by a belt's slip."""
@@ -135,7 +154,7 @@ class OperationStage:
         return runs_plainly(channels[name], quietest_db.get(name), self._asset.stopped_below_g)
 
     def _speed_fault(self, shaft: Shaft) -> str:
-        if self._refuted_s > COAST_S:
+        if self._refuted.is_enough:
             return "the speed signal reads zero while the machine runs"
         if self._speed.is_signal_wrong:
             return "the speed signal disagrees with the shaft's lines, as if it were frozen or wrongly scaled"

@@ -1,4 +1,4 @@
-"""Poor lubrication: a hiss in the high bands with no strikes, and what greasing did to it."""
+"""What greasing did to the hiss of a bearing."""
 
 import math
 from collections.abc import Mapping
@@ -7,29 +7,11 @@ from msgspec import Struct
 
 from bearingd.dsp.bands import BANDS
 from bearingd.messages import Change
-from bearingd.monitor.baseline.states import LOW_SHARE
-from bearingd.monitor.detectors.rise import Rise
-from bearingd.monitor.detectors.symptom import NEVER, Symptom
 from bearingd.monitor.measure.channels import Channel
 from bearingd.monitor.measure.levels import FLOOR
 
 SPREAD_S = 120.0  # of running, for new grease to reach the raceways
 AVERAGE_S = 10.0
-ADVICE = (
-    "Lubricate the bearing. If the level does not fall within minutes, suspect early wear. "
-    "A gateway's lubricated command reports the level before and after."
-)
-
-
-def is_dry(rise: Rise) -> bool:
-    return rise.low_db < LOW_SHARE * rise.top_db and not rise.has_impacts
-
-
-def symptom(rise: Rise, warning_db: float, has_strikes: bool) -> Symptom:
-    """Beside strikes the rise may be older than the hiss, so that has yet to last."""
-    reason = f"a high-frequency rise {'over the' if has_strikes else 'with no steady'} strikes: {rise}"
-    over_db = rise.level_db - warning_db
-    return Symptom("lubrication", over_db, NEVER, reason, ADVICE, rise.channel, not has_strikes, cause="broadband")
 
 
 class Greasing(Struct, kw_only=True):

@@ -1,25 +1,26 @@
-"""Reads monitor state 1, which release 1.0 saved, into today's format."""
+"""Reads monitor state 1, which release 1.0 saved."""
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 
+import msgspec
 import numpy as np
 from msgspec import Struct, field
 
 from bearingd.config.asset import AssetConfig
 from bearingd.dsp.bands import BANDS
-from bearingd.messages import Cause, Condition
+from bearingd.messages import Cause, Condition, Diagnosis
 from bearingd.monitor import state
-from bearingd.monitor.alarms import Moment
-from bearingd.monitor.baseline.states import OperatingState
+from bearingd.monitor.alarms import ALARM, SEVERITIES, WARNING, Moment
+from bearingd.monitor.baseline.duties import OperatingState
 from bearingd.monitor.baseline.usual import Baseline, joined
-from bearingd.monitor.detectors import wear
-from bearingd.monitor.detectors.life import Trend
 from bearingd.monitor.detectors.limits import VELOCITY_ADVICE
-from bearingd.monitor.detectors.rise import SlowRise
 from bearingd.monitor.detectors.symptom import NEVER, SHAFT_KINDS, Symptom
+from bearingd.monitor.detectors.wear import Wear
 from bearingd.monitor.measure.channels import measure
 from bearingd.monitor.measure.levels import FLOOR, IMPACTS, POWER, SUSTAINED, VELOCITY, WIDTH
+from bearingd.monitor.migration.common import duty_for, encoded, keep_wear, working_db
 from bearingd.monitor.operation.point import OperatingPoint
 from bearingd.samples import Feed, Floats, Window
 
@@ -31,9 +32,6 @@ OLD_WIDTH = 2 * BANDS + 2  # each band's floor, each band's power, the RMS and t
 class _Wear(Struct):
     held_db: float = 0.0
     cause: Cause | None = None
-    worn_db: float = 0.0
-    usual_db: float = 0.0
-    away_s: float = 0.0
 
 
 class _Channel(Struct):
@@ -41,7 +39,6 @@ class _Channel(Struct):
     wear: _Wear
     commissioned: bool = False
     detail: str = ""
-    seen_in: OperatingPoint | None = None
     trim_db: float = 0.0  # levels were kept in the units of the first sensitivity
 
 
@@ -62,7 +59,10 @@ class _Asset(Struct):
     accepted: str | None = None
     maintenance_s: float = 0.0
     shaking: _Velocity = field(default_factory=_Velocity)
-    trend: Trend = field(default_factory=Trend)
+
+
+class _Diagnosis(Struct):
+    verdict: Diagnosis
 
 
 class _Levels(Struct):
@@ -86,38 +86,24 @@ class _Waveform(Struct):
     samples: Floats
 
 
-def migrated(saved: Mapping[str, bytes], asset: AssetConfig) -> dict[str, bytes]:
-    """The parts that replace those of format 1, with an empty one for each that goes. Empty if there are none."""
+def converted(saved: Mapping[str, bytes], asset: AssetConfig) -> dict[str, bytes]:
     old_names = [name for name, part in saved.items() if part and name.startswith(OLD_PARTS)]
     if not old_names and saved.get(state.ASSET_PART, b"")[:1] != b"\1":
         return {}
     old = state.decode(saved, state.ASSET_PART, _Asset) if saved.get(state.ASSET_PART) else _Asset()
     new = state.AssetState(assessed_at=old.assessed_at, maintenance_s=old.maintenance_s)
-    new.detectors.accepted = old.accepted
-    new.detectors.trend = old.trend
-    states = _operating_states(saved, [name for name in old_names if name.startswith("baseline/")], old, new)
-    for name, channel in old.channels.items():
-        was = channel.wear
-        seen_in = states[channel.seen_in].number if channel.seen_in in states else None
-        new.detectors.slow[name] = SlowRise(level_db=was.usual_db, is_away=was.away_s > 0)
-        new.detectors.wear[name] = wear.Wear(
-            held_db=was.held_db,
-            lasting_db=was.worn_db,
-            seen_in=seen_in,
-            detail=channel.detail,
-            cause=was.cause or "broadband",
-        )
-        new.detectors.slow[name].carried_db = {each.number: 0.0 for each in states.values()}
-        if channel.commissioned and new.learning.commissioned_at_s is None:
-            new.learning.commissioned_at_s = 0.0
-    _set_alarms(old, new, asset)
-
-    parts = dict.fromkeys(old_names, b"") | {state.ASSET_PART: state.encode(new), DIAGNOSIS_PART: old.diagnosis or b""}
-    return parts | {f"{state.STATE_PART}{each.number}": state.encode(each) for each in states.values()}
+    new.detectors.bearing.accepted = old.accepted
+    states = _operating_states(saved, [name for name in old_names if name.startswith("baseline/")], old, new, asset)
+    if any(channel.commissioned for channel in old.channels.values()):
+        new.learning.commissioned_at_s = 0.0
+    _set_alarms(old, new, states, asset)
+    _note_what_was_reported(old, new, asset)
+    gone = dict.fromkeys(old_names, b"")
+    return gone | {DIAGNOSIS_PART: old.diagnosis or b""} | encoded(new, list(states.values()))
 
 
 def _operating_states(
-    saved: Mapping[str, bytes], names: list[str], old: _Asset, new: state.AssetState
+    saved: Mapping[str, bytes], names: list[str], old: _Asset, new: state.AssetState, asset: AssetConfig
 ) -> dict[OperatingPoint, OperatingState]:
     """One for each range of speed and load. A baseline that was still being learned starts again."""
     states: dict[OperatingPoint, OperatingState] = {}
@@ -129,7 +115,9 @@ def _operating_states(
         if channel is None or np.isnan(levels.levels[: 2 * BANDS + 1]).any():
             continue
         vector = joined(_levels(levels.levels + np.float32(channel.trim_db), waveform), None)
-        each = states.setdefault(placed.range, OperatingState(number=len(states) + 1, point=placed.range))
+        number = len(states) + 1
+        duty = duty_for(placed.range, number, list(states.values()), asset)
+        each = states.setdefault(placed.range, OperatingState(number=number, duty=duty, point=placed.range))
         each.baselines[placed.channel] = Baseline(usual=vector, scatter=np.zeros_like(vector), complete=True)
         each.seconds = levels.age_s
         new.sensors[placed.channel] = state.Sensor(levels.rate_hz, channel.gain)
@@ -153,18 +141,38 @@ def _levels(old: Floats, waveform: _Waveform | None) -> Floats:
     return levels
 
 
-def _set_alarms(old: _Asset, new: state.AssetState, asset: AssetConfig) -> None:
-    """What stood then stands now, until the machine has been judged again."""
-    limits = wear.RiseLimits.of(asset)
-    symptoms = {"wear": wear.detect(new.detectors.wear, limits, clipping=False), "defects": [], "velocity": []}
-    if old.condition in ("warning", "alarm"):
-        reason = old.defect or next((each.reason for each in symptoms["wear"]), "worn")
-        is_alarm = old.condition == "alarm"
-        advice = wear.ALARM_ADVICE if is_alarm else wear.WARNING_ADVICE
-        standing = Symptom("bearing", 0.0, 0.0 if is_alarm else NEVER, reason, advice, has_lasted=True)
-        symptoms["defects" if old.defect else "wear"].append(standing)
+def _set_alarms(
+    old: _Asset, new: state.AssetState, states: Mapping[OperatingPoint, OperatingState], asset: AssetConfig
+) -> None:
+    """What stood then stands now."""
+    since = old.assessed_at or ""
+    if old.condition in ("warning", "alarm") and old.channels:
+        name, worst = max(old.channels.items(), key=lambda item: item[1].wear.held_db)
+        wear = Wear(
+            strikes=old.defect,
+            detail=worst.detail or ("" if old.defect else "worn"),
+            cause=worst.wear.cause or "bearing_like",
+            working_db=working_db(name, list(states.values())),
+        )
+        keep_wear(new, asset, wear, worst.wear.held_db, ALARM if old.condition == "alarm" else WARNING, since)
     if level := old.shaking.condition.rung:
         alarm_db = 0.0 if level > 1 else NEVER
         reason = "velocity is over its limit"
-        symptoms["velocity"].append(Symptom("vibration", 0.0, alarm_db, reason, VELOCITY_ADVICE, "", True, SHAFT_KINDS))
-    new.alarms.update(symptoms, Moment(old.assessed_at or "", 0.0, None, ()), asset.persistence_s, has_baseline=True)
+        symptom = Symptom("vibration", 0.0, alarm_db, reason, VELOCITY_ADVICE, "", True, SHAFT_KINDS)
+        new.alarms.update({"velocity": [symptom]}, Moment(since, 0.0, None, ()), asset.persistence_s, has_baseline=True)
+
+
+def _note_what_was_reported(old: _Asset, new: state.AssetState, asset: AssetConfig) -> None:
+    """Release 1.0 did not save that, but it had reported all of this, so none of it is an event again."""
+    findings = new.alarms.findings()
+    new.announced |= {f"finding/{finding.kind}": finding.severity for finding in findings}
+    if findings or old.condition != "learning":
+        new.announced["condition"] = findings[0].severity if findings else old.condition
+    if level := new.alarms.level_of("velocity"):
+        new.announced["velocity"] = SEVERITIES[level]
+    if new.learning.commissioned_at_s is not None:
+        is_settled = new.learning.seconds >= 3600 * asset.provisional_hours
+        new.announced["baseline"] = "settled" if is_settled else "provisional"
+    if old.diagnosis:
+        with suppress(msgspec.DecodeError):  # the defect detector names the damage
+            new.announced["fault"] = msgspec.json.decode(old.diagnosis, type=_Diagnosis).verdict.fault
