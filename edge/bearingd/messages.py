@@ -15,7 +15,10 @@ Maturity = Literal["learning", "provisional", "settled"]
 VelocityCondition = Literal["ok", "warning", "alarm"]
 Zone = Literal["A", "B", "C", "D"]
 UnknownBecause = Literal["no_speed", "no_geometry", "too_little_data", "unfamiliar", "inconclusive", "low_bandwidth"]
-CommandName = Literal["replaced", "sensor_replaced", "accept", "maintenance", "capture", "acknowledge", "lubricated"]
+CommandName = Literal[
+    "replaced", "inspected", "sensor_replaced", "accept", "maintenance", "capture", "acknowledge", "lubricated"
+]
+Found = Literal["inner_race", "outer_race", "rolling_element", "cage", "other", "nothing"]
 Severity = Literal["warning", "alarm"]
 RpmSource = Literal["signal", "tachometer", "vibration", "nominal"]
 FindingKind = Literal[
@@ -192,12 +195,16 @@ class Event(Struct, frozen=True, kw_only=True):
     reason: str
     tag: str | None = None  # the plant's own name for the asset
     description: str | None = None
+    found: Found | None = None  # this and `life`: as the command that it answers gave them
+    life: int | None = None
 
 
 class Command(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """An operator's instruction. An `id` is obeyed once. `seconds` is how long `maintenance` lasts; 0 ends it.
 
     `acknowledge` takes the `name` of who saw it, and the `kind` of one finding; without a kind it covers them all.
+    `found` is the damage in the bearing that came out. `inspected` gives or corrects it later, for the bearing that
+    was last `replaced`, or for an earlier `life`, counted from 1.
     """
 
     id: Annotated[str, Meta(min_length=1, max_length=64)]
@@ -207,6 +214,8 @@ class Command(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     seconds: Annotated[float, Meta(ge=0, le=7 * 86400)] | None = None
     name: Annotated[str, Meta(min_length=1, max_length=64)] | None = None
     kind: FindingKind | None = None
+    found: Found | None = None
+    life: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
 
     def __post_init__(self) -> None:
         """Ignored, these would turn a slip into a `replaced` or an `accept` that is wider than was meant, and final."""
@@ -216,6 +225,12 @@ class Command(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
             raise ValueError(f"a length of time is for maintenance, not {self.command}")
         if self.kind is not None and self.command != "acknowledge":
             raise ValueError(f"a kind of finding is for acknowledge, not {self.command}")
+        if self.found is not None and self.command not in ("replaced", "inspected"):
+            raise ValueError(f"what was found is for replaced and inspected, not {self.command}")
+        if self.life is not None and self.command != "inspected":
+            raise ValueError(f"a life is for inspected, not {self.command}")
+        if self.found is None and self.command == "inspected":
+            raise ValueError("inspected needs what was found")
         if self.name is None and self.command == "acknowledge":
             raise ValueError("acknowledge needs the name of who has seen the finding")
 

@@ -34,7 +34,11 @@ def test_each_command_works_from_the_command_line_and_none_deletes_history(tmp_p
         assert order("maintenance", "--minutes", "600").maintenance
         bearing.damage = SOUND
         assert not order("maintenance", "--minutes", "0").maintenance
-        order("replaced", "--note", "work order 4711")
+        assert "0 bearing(s) replaced" in daemon.cli("command", "pump", "inspected", "--found", "cage").stderr
+        order("replaced", "--note", "work order 4711", "--found", "nothing")
+        assert wait_for(lambda: history.lives("pump"))[0].verdict == "false_warning"
+        order("inspected", "--found", "outer_race", "--life", "1")
+        wait_for(lambda: history.lives("pump")[0].verdict == "confirmed")
         assert daemon.health(lambda h: h.condition == "ok").hi < 0.1
         assert order("accept").condition in ("learning", "ok")
         for words, said in ((("pomp", "accept"), "'pump'"), (("pump", "sensor_replaced", "--channel", "z"), "'z'")):

@@ -76,3 +76,9 @@ def test_a_finding_is_captured_before_and_after_also_under_a_worse_one_and_not_a
 def test_the_commissioning_capture_waits_for_four_seconds_of_running(tmp_path):
     messages = [message(hi=None), message(), message(status="stopped"), *[message()] * 6]
     assert captures_of(messages, tmp_path) == [(6, "", "commissioning")]
+
+
+def test_a_bearings_finding_is_captured_again_as_it_ages(tmp_path):
+    warned = message(warning := finding("bearing", "warning"), time=warning.since)
+    taken = captures_of([message(), *[warned] * 300], tmp_path)
+    assert [number for number, phase, _ in taken if phase == "during"] == [31, 91, 271]

@@ -130,7 +130,7 @@ def test_past_lives_say_how_long_each_bearing_ran_and_how_it_ended(tmp_path):
     with running_store(tmp_path) as store:
         store.submit("pump", [at(8, after="alarm"), at(9, kind="fault", after="cage"), at(10, **replaced, reason="a")])
         store.submit("pump", [at(11, after="ok"), at(13, **replaced, reason="b")])
-    assert stored.lives("pump") == [
+    assert [life[:7] for life in stored.lives("pump")] == [
         (None, START_S + 36000, 10, "alarm", "cage", 0.9, "a"),
         (START_S + 36000, START_S + 46800, 3, "ok", None, 0.2, "b"),
     ]

@@ -182,3 +182,16 @@ def test_viewers_get_no_more_than_their_share_of_the_processor(monkeypatch):
         if request == 5:
             assert clock.wall_s - 1000 == pytest.approx(clock.used_s)  # the first few did not wait
     assert clock.used_s / (clock.wall_s - 1000) == pytest.approx(pacing.SHARE, rel=0.02)
+
+
+def test_the_page_and_the_report_give_each_past_bearings_lead_and_the_fitters_verdict(plant, ask):
+    plant.add_events(
+        event(1, kind="finding", reason="bearing: strikes"),
+        event(7201, kind="command", after="replaced", found="outer_race", reason="<b>spalled"),
+        event(7300, kind="finding", reason="bearing: strikes"),
+        event(7400, kind="command", after="replaced", found="nothing"),
+    )
+    front, report = (ask(path, asset="pump").body.decode() for path in ("/", "/report.html"))
+    assert "2 replaced; confirmed: 1; false warning: 1." in front
+    for text in (front, report):
+        assert all(words in text for words in ("outer-race", "Warned 2 h before", "False warning", "&lt;b&gt;sp"))

@@ -11,7 +11,7 @@ import msgspec
 
 from bearingd.cli.config_option import config_option, daemon_state_dir
 from bearingd.daemon.control import Request, ask
-from bearingd.messages import Command, CommandName, FindingKind
+from bearingd.messages import Command, CommandName, FindingKind, Found
 
 
 @click.command("command")
@@ -25,6 +25,12 @@ from bearingd.messages import Command, CommandName, FindingKind
     metavar="KIND",
     help="For acknowledge: which finding, as `bearingd status` names it. Default: all of them.",
 )
+@click.option(
+    "--found",
+    type=click.Choice(get_args(Found), case_sensitive=False),
+    help="For replaced and inspected: the damage in the bearing that came out.",
+)
+@click.option("--life", type=int, metavar="N", help="For inspected: which past bearing, from 1. Default: the last.")
 @click.option("--channel", help="For sensor_replaced: which sensor.")
 @click.option("--minutes", type=click.FloatRange(0, 7 * 24 * 60), help="For maintenance: how long. 0 ends it.")
 @config_option
@@ -35,6 +41,7 @@ def command(asset: str, minutes: float | None, config_path: Path, **fields: Any)
     acknowledge      Mark findings as seen, until they worsen or return. Clears nothing.
     lubricated       Record a greasing, and report the level before and after.
     replaced         A new bearing: archive this life and learn again.
+    inspected        Record or correct what was found in a replaced bearing.
     sensor_replaced  Relearn one channel, keeping hi and any alarm.
     accept           Take the present vibration as normal. Cannot be undone.
     maintenance      Hold judgement for a stated time.

@@ -17,6 +17,8 @@ LARGEST_BYTES = 32e6  # of an asset's samples, which are all held in memory
 QUOTA_SHARE = 0.05  # that one capture may grow to
 VALUE_BYTES = 4
 SAME_SPEED = 0.05
+# A bearing finding is captured again at this age, and whenever its age has grown by this factor: 12 times in 2 months.
+FIRST_REPEAT_S, REPEAT_FACTOR = 30.0, 3
 
 
 class Recorder:
@@ -48,6 +50,8 @@ class Recorder:
         self._commissioning_due = False
         self._health: Health | None = None
         self._running_s = 0.0
+        self._warned_s: float | None = None  # the age of the bearing's finding
+        self._repeat_at_s = FIRST_REPEAT_S
 
     def note(self, health: Health, elapsed_s: float) -> None:
         previous = self._health
@@ -66,8 +70,11 @@ class Recorder:
             self._after_in_s[raised] = self._length_s
         if previous and previous.hi is None and health.hi is not None:
             self._commissioning_due = True
+        standing = self._follow_bearing(health, elapsed_s)
         if self._running_s < self._length_s:
             return  # a spectrum to compare others with must not hold a start or a standstill
+        if standing and (self._warned_s or 0) >= self._repeat_at_s and self.save(standing, "during"):
+            self._plan_repeat()
         if self._commissioning_due and self.save("commissioning"):
             self._commissioning_due = False
         if self._scheduled_in_s <= 0 and self.save("schedule"):
@@ -99,6 +106,24 @@ class Recorder:
                 self._writer.save(capture)
                 saved = True
         return saved
+
+    def _follow_bearing(self, health: Health, elapsed_s: float) -> str | None:
+        """The severity of its finding, whose captures are what a fitter's verdict can teach from."""
+        finding = next((each for each in health.findings if each.kind == "bearing"), None)
+        if finding is None:
+            self._warned_s = None
+            return None
+        if self._warned_s is None:
+            self._warned_s = max(unix_time(health.time) - unix_time(finding.since), 0.0)
+            self._plan_repeat()
+        else:
+            self._warned_s += elapsed_s
+        return finding.severity
+
+    def _plan_repeat(self) -> None:
+        self._repeat_at_s = FIRST_REPEAT_S
+        while self._repeat_at_s <= (self._warned_s or 0):
+            self._repeat_at_s *= REPEAT_FACTOR
 
     def _fit_length(self, rpm: float | None) -> None:
         if rpm and not math.isclose(rpm, self._rpm, rel_tol=SAME_SPEED):

@@ -117,8 +117,12 @@ class AssetRunner:
             raise
         self._obeyed.append(command.id)
         by = f" by {command.name}" if command.name else ""
+        life = f" for life {command.life}" if command.life else ""
+        found = f", found {command.found}" if command.found else ""
         note = f": {command.note}" if command.note else ""
-        events = self._events([Change("command", None, command.command, f"{what} done{by}{note}"), *changes], now)
+        answer = Change("command", None, command.command, f"{what} done{by}{life}{found}{note}")
+        events = self._events([answer, *changes], now)
+        events[0] = replace(events[0], found=command.found, life=command.life)
         self._shared.store.submit(self.name, events, self._monitor.changed_parts(), None, command.id, ended_life)
         return "\n".join(dict.fromkeys(event.reason for event in events))
 
@@ -186,6 +190,11 @@ class AssetRunner:
     def _carry_out(self, command: Command) -> Sequence[Change]:
         if command.id in self._obeyed:
             raise UserError("this id has already been obeyed")
+        if command.command == "inspected":
+            lives = len(History(self._shared.config.state_dir).lives(self.name))
+            if (command.life or 1) > lives:
+                raise UserError(f"{self.name} has had {lives} bearing(s) replaced")
+            return ()
         if command.command != "capture":
             return self._monitor.apply(command)
         if not self._recorder.save("command"):

@@ -1,6 +1,7 @@
 """Raw waveforms on disk, within a quota. The files are their own index, so they outlive a damaged store."""
 
 import itertools
+import math
 import os
 import queue
 import re
@@ -9,8 +10,9 @@ import threading
 import time
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,7 +28,7 @@ from bearingd.samples import Floats
 FORMAT = 3
 FOLDER = "captures"
 KEEP_FREE_BYTES = 200_000_000  # captures never take the room that state and the outbox need
-GIVEN_UP_IN_TURN = ("schedule", "command", "warning", "alarm", "commissioning")  # when over quota, oldest first
+GIVEN_UP_IN_TURN = ("schedule", "command", "warning", "alarm", "commissioning")  # when over quota
 QUEUE_LENGTH = 32
 QUEUED_BYTES = 64e6
 HEADER_BYTES = 8192  # more than a file holds beside its samples
@@ -44,7 +46,7 @@ class Capture(NamedTuple):
     fault: str
     channels: tuple[str, ...]
     samples: Floats  # (channels, samples)
-    phase: str = ""  # "before" or "after" its warning or alarm
+    phase: str = ""  # "before", "after" or "during" its warning or alarm
     rpm_source: str | None = None
     bearings: tuple[Bearing, ...] = ()
     nominal_rpm: float | None = None  # the nameplate's, since `rpm` may have been misjudged
@@ -135,19 +137,44 @@ def _arrays(capture: Capture) -> dict[str, Any]:
 
 def _make_room(folder: Path, capture: Capture, quota_bytes: float) -> None:
     """Deletes no capture that matters more than the new one, and none at all unless that makes it fit."""
-    worth = {reason: rank for rank, reason in enumerate(GIVEN_UP_IN_TURN)}
     sizes = {path: path.stat().st_size for path in folder.glob("*/*.npz")}
     room = min(quota_bytes - sum(sizes.values()), shutil.disk_usage(folder).free - KEEP_FREE_BYTES)
     missing_bytes = capture.samples.nbytes + HEADER_BYTES - room
     to_delete = []
-    for rank, _, path in sorted((worth.get(path.stem.rpartition("_")[2], 0), path.name, path) for path in sizes):
-        if missing_bytes > 0 and rank <= worth[capture.reason]:
+    for path in _spare_first(sizes, capture) if missing_bytes > 0 else ():
+        if missing_bytes > 0:
             missing_bytes -= sizes[path]
             to_delete.append(path)
     if missing_bytes > 0:
         raise OSError("no room within capture_mb and the disk's free space")
     for path in to_delete:
         path.unlink()
+
+
+def _spare_first(paths: Iterable[Path], new: Capture) -> list[Path]:
+    """Those that may make way for the new one. Within a reason, the first to go leave the least gap for their age.
+
+    So an asset's captures thin out with age, and some are left of every part of each past bearing's life.
+    """
+    worth = {reason: rank for rank, reason in enumerate(GIVEN_UP_IN_TURN)}
+    series: dict[tuple[int, Path], dict[float, list[Path]]] = {}  # each of an asset's devices has a file at one time
+    for path in paths:
+        if (rank := worth.get(path.stem.rpartition("_")[2], 0)) <= worth[new.reason]:
+            series.setdefault((rank, path.parent), {}).setdefault(_stamp_s(path), []).append(path)
+    ranked = []
+    for (rank, _), at_time in series.items():
+        times_s = [-math.inf, *sorted(at_time), math.inf]
+        for before_s, time_s, after_s in zip(times_s, times_s[1:], times_s[2:], strict=False):
+            gap = (after_s - before_s) / (abs(new.time_s - time_s) + 1)
+            ranked += [(rank, gap, time_s, path) for path in at_time[time_s]]
+    return [path for *_, path in sorted(ranked)]
+
+
+def _stamp_s(path: Path) -> float:
+    """A file that someone else has named counts as the oldest."""
+    with suppress(ValueError):
+        return datetime.fromisoformat(path.name.partition("_")[0]).timestamp()
+    return 0.0
 
 
 class CaptureWriter:

@@ -48,6 +48,12 @@ def read_events(db: sqlite3.Connection, asset: str, start_s: float = -math.inf, 
     return [event for _, event in _decoded(asset, db.execute(query, (asset, start_s, end_s)))]
 
 
+def has_event(db: sqlite3.Connection, asset: str, after: str) -> bool:
+    """Whether one changed to that. Far quicker than decoding them."""
+    query = "SELECT 1 FROM events WHERE asset = ? AND instr(body, ?)"
+    return bool(db.execute(query, (asset, f'"to":"{after}"'.encode())).fetchone())
+
+
 def last_event(db: sqlite3.Connection, asset: str, kind: str) -> Event | None:
     """The last that was written, whatever the clock said."""
     rows = db.execute("SELECT rowid, body FROM events WHERE asset = ? ORDER BY rowid DESC", (asset,))

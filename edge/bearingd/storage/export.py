@@ -12,7 +12,13 @@ from msgspec.structs import astuple
 from bearingd.bearings import Orders
 from bearingd.messages import iso_time
 from bearingd.storage.history import History
+from bearingd.storage.lives import Life, life_at
 from bearingd.storage.records import ChannelLevels, TrendPoint
+
+MANIFEST_COLUMNS = (
+    *("file", "rpm", "orders", "label", "specimen", "time", "reason", "model_label", "asset"),
+    *("days_since_fitted", "days_to_replacement", "found", "verdict"),
+)
 
 
 def _write_csv(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -43,19 +49,29 @@ def write_events_csv(history: History, asset: str, file: TextIO) -> None:
 
 
 def export_captures(history: History, assets: dict[str, Orders | None], folder: Path) -> int:
-    """Copies the captures into the folder, with a manifest whose `label` is left for whoever saw the bearing."""
+    """Copies the captures into the folder, with a manifest. They have a `label` where a fitter has seen the bearing."""
     rows = []
     for asset, orders in assets.items():
         listed = ",".join(f"{order:.4f}" for order in astuple(orders)) if orders else None
         lives = history.lives(asset)
         for capture in history.captures(asset):
             name = Path(capture.path.parent.name, capture.path.name)
-            time = iso_time(capture.time_s)
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(capture.path, folder / name)
-            specimen = f"{asset} bearing {1 + sum(life.end_s < capture.time_s for life in lives)}"
-            rows.append((f"./{name}", capture.rpm, listed, None, specimen, time, capture.reason, capture.fault))
+            label, number, *outcome = _in_life(lives, capture.time_s)
+            taken = (iso_time(capture.time_s), capture.reason, capture.fault)
+            rows.append((f"./{name}", capture.rpm, listed, label, f"{asset} bearing {number}", *taken, asset, *outcome))
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "manifest.csv").open("x", newline="", encoding="utf-8") as file:
-        _write_csv(file, ("file", "rpm", "orders", "label", "specimen", "time", "reason", "model_label"), rows)
+        _write_csv(file, MANIFEST_COLUMNS, rows)
     return len(rows)
+
+
+def _in_life(lives: Sequence[Life], time_s: float) -> tuple[object, ...]:
+    """A capture's label, its life's number, and the manifest's last four columns."""
+    life = life_at(lives, time_s)
+    start_s = life.start_s if life else lives[-1].end_s if lives else None
+    days_in = start_s and round((time_s - start_s) / 86400, 3)
+    if life is None:
+        return None, len(lives) + 1, days_in, None, None, None
+    return life.label(time_s), life.number, days_in, round((life.end_s - time_s) / 86400, 3), life.found, life.verdict

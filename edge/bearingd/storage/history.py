@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 import sqlite3
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bearingd.messages import Event, unix_time
+from bearingd.messages import Event
 from bearingd.storage.database import MAIN, reading, reading_store
-from bearingd.storage.events import last_event, read_events
-from bearingd.storage.records import Life, TrendPoint
+from bearingd.storage.events import has_event, last_event, read_events
+from bearingd.storage.lives import Life, lives_of
+from bearingd.storage.records import TrendPoint
 from bearingd.storage.summary import Summary
 from bearingd.storage.trend import STEPS_S, complete_since, read_summaries
 
@@ -68,21 +70,10 @@ class History:
 
     def lives(self, asset: str) -> list[Life]:
         """The bearings that were `replaced`, oldest first."""
-        lives: list[Life] = []
-        newest: dict[str, str | None] = {}  # by kind, what this life's last event changed to
         with reading_store(self._state_dir) as db:
-            periods = _finest_periods(db, asset)
-            for event in read_events(db, asset):
-                if (event.kind, event.after) != ("command", "replaced"):
-                    newest[event.kind] = event.after
-                    continue
-                start_s = lives[-1].end_s if lives else None
-                end_s = unix_time(event.time)
-                running_s, hi = _running_and_last_hi(db, asset, periods, start_s or -math.inf, end_s)
-                verdict = (newest.get("condition"), newest.get("fault"), hi)
-                lives.append(Life(start_s, end_s, round(running_s / 3600, 2), *verdict, event.reason))
-                newest.clear()
-        return lives
+            if not has_event(db, asset, "replaced"):
+                return []
+            return lives_of(read_events(db, asset), partial(_hours_and_last_hi, db, asset, _finest_periods(db, asset)))
 
     def captures(self, asset: str) -> list[CaptureInfo]:
         from bearingd.storage.captures import list_captures  # NumPy, which only this needs
@@ -117,8 +108,8 @@ def _finest_periods(db: sqlite3.Connection, asset: str) -> list[tuple[int, float
     return periods[::-1]
 
 
-def _running_and_last_hi(
-    db: sqlite3.Connection, asset: str, periods: list[tuple[int, float, float]], start_s: float, end_s: float
+def _hours_and_last_hi(
+    db: sqlite3.Connection, asset: str, periods: list[tuple[int, float, float]], start_s: float | None, end_s: float
 ) -> tuple[float, float | None]:
     """Over the points that begin between these times."""
     points = "FROM trend WHERE asset = ? AND length_s = ? AND time_s >= ? AND time_s < ?"
@@ -126,7 +117,7 @@ def _running_and_last_hi(
     running_s = 0.0
     hi = None
     for step_s, since_s, until_s in periods:
-        span = (asset, step_s, max(start_s, since_s), min(end_s, until_s))
+        span = (asset, step_s, max(start_s or -math.inf, since_s), min(end_s, until_s))
         running_s += db.execute(f"SELECT total(running_s) {points}", span).fetchone()[0]
         (hi,) = db.execute(last_hi, span).fetchone() or (hi,)
-    return running_s, hi
+    return round(running_s / 3600, 2), hi

@@ -71,15 +71,3 @@ class TrendPoint(NamedTuple):
     stage: int | None = None  # the highest
     doubling_days: float | None = None  # the last
     channels: Mapping[str, ChannelLevels] = MappingProxyType({})
-
-
-class Life(NamedTuple):
-    """A bearing that was `replaced`, and how it was at the end."""
-
-    start_s: float | None  # None for the first, which was there before the gateway
-    end_s: float
-    running_hours: float
-    condition: str | None
-    fault: str | None
-    hi: float | None
-    note: str  # the answer to the command, with the operator's note

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, TextIO, cast
 
 from flask import Flask, Response, abort, request, send_file
 from werkzeug.exceptions import NotFound
 
+from bearingd.errors import UserError
 from bearingd.messages import Health, unix_time
 from bearingd.storage import History
 from bearingd.storage.captures import CaptureInfo
@@ -67,7 +69,12 @@ class _Pages:
         return run
 
     def overview(self) -> str:
-        return templates.get_template("overview.html").render(self._overview())
+        gateway = self._gateway
+        record = []
+        with suppress(UserError):  # a store that cannot be read must not hide the present verdicts
+            record = [(name, life) for name in gateway.asset_names() for life in gateway.history.lives(name)]
+        record.sort(key=lambda pair: pair[1].end_s, reverse=True)
+        return templates.get_template("overview.html").render(self._overview(), record=record)
 
     def live_overview(self) -> Response:
         return live_update(templates.get_template("overview.html"), self._overview(), ("fleet", "gateway"))
@@ -118,8 +125,9 @@ class _Pages:
     def report(self) -> Response:
         record, end_s = self._record()
         charts = capture_views.commissioning_charts(self._captures(), list(record.inspection.health.channels))
+        section = report.section(record, end_s, charts)._replace(lives=self._gateway.history.lives(self._name()))
         with self._paced_file() as paced:
-            for piece in report.render([report.section(record, end_s, charts)]):
+            for piece in report.render([section]):
                 paced.write(piece)
         return download(paced.file, f"{self._name()}-report.html", "text/html")
 

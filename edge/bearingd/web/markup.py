@@ -37,3 +37,4 @@ templates.filters |= {
     "describe_strikes": facts.describe_strikes,
 }
 templates.globals |= {"version": __version__, "STATES": phrases.STATES, "LEVELS": facts.LEVELS}
+templates.globals["VERDICTS"] = phrases.VERDICTS

@@ -115,3 +115,12 @@ SENSOR_TROUBLES = {
     "garbled": SensorTrouble("receives only garbage", "Check the baud rate and the format."),
     "no_data": SensorTrouble("sends nothing", "Check that the sensor's device is connected and powered."),
 }
+
+# Whether the fitter agreed with what was said of a past bearing.
+VERDICTS = {
+    "confirmed": "Confirmed",
+    "other_part": "Confirmed, in another part",
+    "false_warning": "False warning",
+    "missed": "Missed",
+    "sound": "Sound",
+}

@@ -14,6 +14,7 @@ import msgspec
 from bearingd.errors import UserError
 from bearingd.messages import Event, unix_time
 from bearingd.storage.events import most_important
+from bearingd.storage.lives import Life
 from bearingd.web.curves import Chart, signal_charts
 from bearingd.web.installed import plotly_js
 from bearingd.web.markup import STATIC, templates
@@ -41,6 +42,7 @@ class Section(NamedTuple):
     charts: str = ""  # JSON, packed
     drawn: frozenset[str] = frozenset()
     is_past: bool = False  # whether its history ends before its verdict, as a replaced bearing's does
+    lives: Sequence[Life] = ()
 
 
 def section(record: AssetRecord, end_s: float, more_charts: Mapping[str, Chart] | None = None) -> Section:

@@ -39,6 +39,15 @@ def test_commands_are_written_by_dcmd(host, born):
     assert not site.changes
 
 
+def test_what_the_fitter_found_is_written_by_dcmd(host, born):
+    site = born(commands=True)
+    for payload in ({"command/replaced_found": "cage"}, {"command/inspected": "nothing"}, {"command/inspected": "?"}):
+        host.write(payload)
+    assert "malformed" in wait_for(lambda: site.reasons("command"))[0]
+    wait_for(lambda: len(site.commands) == 2)
+    assert [(each.command, each.found) for _, each in site.commands] == [("replaced", "cage"), ("inspected", "nothing")]
+
+
 def test_findings_are_acknowledged_and_greasing_is_reported_by_dcmd(host, born):
     site = born(commands=True)
     whole = {"id": "1", "command": "acknowledge", "name": "Cy", "kind": "gear", "note": "on order"}

@@ -96,7 +96,7 @@ def test_an_asset_shows_its_history_and_past_bearings_on_a_phone(tab, plant, url
     )
     page = tab(**PHONE, timezone_id="UTC")
     page.goto(url)
-    page.get_by_text("worn").click()
+    page.locator("#fleet").get_by_text("worn").click()
     expect(page.locator(".headline")).to_have_text("Outer-race defect")
     expect(page.locator(".verdict .concern").last).to_contain_text(re.compile("Unbalance.*Acknowledged", re.S))
     expect(page.locator(".figures")).to_contain_text(

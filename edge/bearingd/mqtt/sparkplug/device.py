@@ -41,6 +41,8 @@ class Writable(NamedTuple):
 
 COMMANDS = {
     "command/replaced": Writable(DataType.BOOLEAN, {"command": "replaced"}),
+    "command/replaced_found": Writable(DataType.STRING, {"command": "replaced"}, "found"),
+    "command/inspected": Writable(DataType.STRING, {"command": "inspected"}, "found"),
     "command/accept": Writable(DataType.BOOLEAN, {"command": "accept"}),
     "command/capture": Writable(DataType.BOOLEAN, {"command": "capture"}),
     "command/lubricated": Writable(DataType.BOOLEAN, {"command": "lubricated"}),
