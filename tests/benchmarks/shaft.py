@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from bearingd.bearings import Orders
 from bearingd.config.machine import Drivetrain
 from bearingd.monitor.operation.orders import OrderMeter
+from tests.support.bench import Bench
 from tests.support.shaft import Rotation, ShaftStages, segments, tracker
 
 NAMEPLATES = {"right": 1.0, "20% high": 1.2, "10% low": 0.9, "2.5 times the speed": 2.5, "none": 0}
@@ -20,10 +22,14 @@ def measure():
     for rpm, rate_hz, channels in ((1480, 25600, 3), (45, 25600, 3), (1480, 2560, 1), (1480, 51200, 8)):
         yield f"CPU a second, {channels} channels at {rate_hz} Hz, {rpm} rpm", cost(rpm, rate_hz, channels)
     if folder := os.environ.get("BEARINGD_DATA"):
-        manifests = (Path(folder, name).read_text().splitlines() for name in ("records.csv", "more_records.csv"))
-        rows = [row | {"file": Path(folder, row["file"])} for lines in manifests for row in csv.DictReader(lines)]
-        yield from speeds(rows)
+        rows = read(folder, "records.csv", "more_records.csv")
+        yield from speeds(rows + read(folder, "runs.csv", "more_runs.csv"))
         yield from findings(rows)
+
+
+def read(folder, *manifests):
+    tables = (csv.DictReader(Path(folder, name).read_text().splitlines()) for name in manifests)
+    return [row | {"file": Path(folder, row["file"])} for table in tables for row in table]
 
 
 def cost(rpm, rate_hz, channels):
@@ -44,16 +50,25 @@ def seconds(row):
 
 
 def speeds(rows):
+    """Every message of a whole monitor. A run's snapshots count only if they are long enough to show a speed."""
     counts = {name: Counter() for name in NAMEPLATES}
     for row in rows:
-        windows = [segments(second, int(row["rate"])) for second in seconds(row)]
+        is_run = "interval" in row
+        windows = np.load(row["file"]).transpose(0, 2, 1) if is_run else seconds(row)
+        if windows[0].shape[1] < int(row["rate"]):
+            continue
+        orders = Orders(*map(float, row["orders"].split(","))) if row["orders"] else None
         for name, factor in NAMEPLATES.items():
-            speed = tracker(factor * float(row["rpm"]) or None)
-            shaft = [speed.update(each, 1.0) for each in windows][-1]
-            is_right = shaft.credible and abs(60 * shaft.hz / float(row["rpm"]) - 1) < SAME_SPEED
-            counts[name]["right" if is_right else "wrong" if shaft.credible else "none"] += 1
+            channels = tuple("abcd"[: len(windows[0])])
+            bench = Bench(channels, int(row["rate"]), rpm=factor * float(row["rpm"]) or None, orders=orders)
+            for window in windows:
+                health = bench.step(window, float(row.get("interval", 1)), follows=not is_run)
+                is_right = health.rpm and abs(health.rpm / float(row["rpm"]) - 1) < SAME_SPEED
+                unmeasured = "in doubt" if health.rpm_found else "none"
+                counts[name][unmeasured if health.rpm_source != "vibration" else "right" if is_right else "wrong"] += 1
     for name, count in counts.items():
-        yield f"Speed, nameplate {name}: right, none, wrong", f"{count['right']}, {count['none']}, {count['wrong']}"
+        shares = (f"{kind} {count[kind] / count.total():.1%}" for kind in ("right", "in doubt", "none", "wrong"))
+        yield f"Speed in {count.total()} messages, nameplate {name}", ", ".join(shares)
 
 
 def findings(rows):

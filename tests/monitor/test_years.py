@@ -45,7 +45,7 @@ def test_wear_that_grows_over_six_months_is_flagged(motor, impacts):
     for share in np.linspace(0, 1, 240):
         bench.step(sound() + share**2 * worn() if impacts else sound() * 10 ** (share * 19 / 20), 18 * HOUR)
     assert (bench.said("condition")[-1], kinds(bench.health)) == ("alarm", {"bearing": "alarm"})
-    assert (bench.said("stage")[-1], bench.health.hi > 0.9) == ("4", True)
+    assert bench.said("stage")[-3:] == (["2", "3", "4"] if impacts else ["2", "3"])
 
 
 def test_hammer_blows_change_nothing(any_motor):
@@ -203,9 +203,9 @@ def test_remaining_life_is_off_by_default_and_null_without_a_trend(motor):
         samples = sound() + 0.03 * 2 ** (hour / 24) * (worn() - sound())
         assert off.step(samples, HOUR).remaining_life is None
         lives.append(on.step(samples, HOUR).remaining_life)
-    earlier, later = lives[80], lives[104]
+    earlier, later = lives[88], lives[109]
     assert later.low_hours < later.hours < later.high_hours
-    assert earlier.hours - later.hours == pytest.approx(24, rel=0.5)
+    assert earlier.hours - later.hours == pytest.approx(21, rel=0.5)
 
 
 def test_a_speed_that_is_first_met_late_does_not_learn_the_growth_so_far(motor):

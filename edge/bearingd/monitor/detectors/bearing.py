@@ -127,12 +127,11 @@ class BearingJudge:
             over_db = max(rise.lowest.onset_db, rise.lowest.tone_db) - self._warning_db
             smooth = state.smooth.setdefault(rise.channel, Lasting())
             has_lasted = smooth.add(over_db, rise.seconds, SMOOTH_EVIDENCE * self._asset.persistence_s)
-            level_db = rise.lowest.severity_db if rise.has_had_impacts else rise.lowest.unloaded_db
             if verdict in ("damage", "noise"):
                 levels_db.append(rise.lowest.top_db if wear.is_damaged else rise.lowest.onset_db)
             if verdict == "damage":
                 blames = over_db >= 0 and (rise.has_had_impacts or has_lasted)
-                wear.take_rise(rise, level_db, comparison.state, blames)
+                wear.take_rise(rise, comparison.state, blames)
                 shows |= blames
                 self._symptoms[rise.channel] = []
             else:  # until it has lasted, a slow trouble can only keep a finding that stands

@@ -43,7 +43,7 @@ class ShaftView:
     usual: Mapping[str, Floats] | None  # the operating state's; without them only absolute velocity counts
     shaft: Shaft
     usual_hz: float | None  # the speed that `usual` was learned at
-    gains_db: Mapping[str, float] = field(default_factory=dict)  # what all bands have gained, with no impacts
+    gains_db: Mapping[str, float] = field(default_factory=dict)  # what a load or a change of duty explains
     velocity_mm_s: Mapping[str, float]  # the overall velocity that the limits are judged on
     directions: Mapping[str, Direction]
     machine: Drivetrain
@@ -60,7 +60,7 @@ class ShaftView:
         suspects = []
         for channel, levels in self.levels.items():
             rises_db = self.rises_db[channel] = np.zeros(SIZE, np.float32)
-            allowed_db = 20 * SPEED_POWER * math.log10(faster) + max(self.gains_db.get(channel, 0.0), 0.0)
+            allowed_db = 20 * SPEED_POWER * math.log10(faster) + self.gains_db.get(channel, 0.0)
             line_rise_db = _subtract(levels, usual[channel], allowed_db, rises_db) if channel in usual else 0.0
             is_loud = over_db(self.velocity_mm_s.get(channel, 0.0), self.warning_mm_s) > -DEADBAND_DB
             if is_loud or line_rise_db > RISE_DB - DEADBAND_DB:

@@ -1,5 +1,6 @@
 """The detector stage as a whole: runs each detector that has what it needs, and collects their symptoms."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import get_args
 
@@ -10,7 +11,7 @@ from bearingd.config.machine import Drivetrain
 from bearingd.dsp.impacts import impact_g
 from bearingd.messages import FindingKind, Zone
 from bearingd.monitor.baseline.states import DOUBLED_KURTOSIS_DB, Comparison
-from bearingd.monitor.baseline.usual import ORDERS
+from bearingd.monitor.baseline.usual import ORDERS, Deviation
 from bearingd.monitor.detectors import shaft, shaft_view
 from bearingd.monitor.detectors.bearing import BearingJudge, BearingState
 from bearingd.monitor.detectors.cause import CHANGE_ADVICE
@@ -134,9 +135,7 @@ class Detectors:
             usual=usual or None,
             shaft=operation.shaft,
             usual_hz=usual_hz,
-            gains_db={
-                name: each.common_db for name, each in deviations.items() if each.impacts_db < DOUBLED_KURTOSIS_DB
-            },
+            gains_db={name: _shaft_gain_db(each) for name, each in deviations.items()},
             velocity_mm_s={name: channel.velocity_mm_s for name, channel in operation.channels.items()},
             directions=self._directions,
             machine=self._machine,
@@ -158,3 +157,10 @@ class Detectors:
         if report.has_strikes or fault in ("normal", "unknown", self._state.bearing.accepted):
             return []
         return [Symptom(SITE_KINDS.get(fault, "vibration"), 0.0, NEVER, report.reason, CHANGE_ADVICE, "", True)]
+
+
+def _shaft_gain_db(deviation: Deviation) -> float:
+    """The shaft's lines may rise with all the bands. If those rise beyond a load, their usual levels do not apply."""
+    if deviation.impacts_db >= DOUBLED_KURTOSIS_DB:
+        return 0.0
+    return deviation.gain_db if deviation.common_db <= deviation.gain_db else math.inf

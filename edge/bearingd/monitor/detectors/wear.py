@@ -46,13 +46,15 @@ class Wear(Struct, kw_only=True):
         self.cause = "bearing_like"
         self._show(state, {line.channel for line in diagnosis.evidence} or set(state.baselines if state else ()))
 
-    def take_rise(self, rise: Rise, level_db: float, state: OperatingState, blames: bool) -> None:
-        """One that is the bearing's. Until the bearing is blamed its level is not held."""
+    def take_rise(self, rise: Rise, state: OperatingState, blames: bool) -> None:
+        """One that is the bearing's. Without impacts a load may be part of it; with none ever, it counts half."""
+        is_struck = rise.has_had_impacts or bool(self.strikes) or (self.is_damaged and self.cause == "bearing_like")
+        level_db = rise.lowest.severity_db if rise.has_had_impacts else rise.lowest.unloaded_db
+        level_db /= 1 if is_struck else 2
         if rise.has_impacts:  # their kurtosis counts only once they are known to be strikes
             self.top_db = max(self.top_db, rise.lowest.top_db, rise.lowest.onset_db if self.strikes else 0.0)
         if level_db > self.level_db or (blames and not self.is_damaged):
             self.level_db = max(self.level_db, level_db)
-            is_struck = rise.has_had_impacts or bool(self.strikes)
             self.cause = "bearing_like" if is_struck else "broadband"
             self.detail = f"{str(rise).replace(' is ', ' rose ')}, {'with impacts' if is_struck else 'as noise'}"
         if blames:

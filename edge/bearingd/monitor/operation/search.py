@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bearingd.dsp.jit import kernel
 from bearingd.monitor.measure.segment import Segment
 from bearingd.monitor.operation.history import History
-from bearingd.monitor.operation.lines import FEWEST_TURNS, STEP, Comb, Lines, find_lines
+from bearingd.monitor.operation.lines import FEWEST_TURNS, Comb, Lines, find_lines
 from bearingd.samples import Floats
 
 ANY_RPM = (28.0, 12000.0)
@@ -75,17 +75,15 @@ class Search(Struct, frozen=True):
         lines, hz = self._lines(self.comb.nearest(of_hz)), self.fitted_hz(index)
         return lines.are_harmonics(hz, of_hz) or lines.are_harmonics(hz, of_hz / 2)
 
-    def has_rival(self, hz: float, rivals_hz: tuple[float, float]) -> bool:
-        """Whether a family in that range, and out of step with this speed, fits about as well."""
+    def has_rival(self, hz: float, rivals_hz: tuple[float, float], foreign_hz: float | None) -> bool:
+        """Whether a family in that range fits about as well, in step neither with this speed nor a foreign one."""
         comb, own = self.comb, self.comb.nearest(hz)
         first, end = comb.index(rivals_hz[0]), comb.index(rivals_hz[1])
-        tones = self.tones[first:end] * comb.out_of_step(comb.speeds_hz[first:end] / hz)
-        while len(tones) and tones.max() >= max(RIVAL_TONES * self.tones[own], LIKELY):
-            best = int(tones.argmax())
-            if self.has_own_line(first + best) and not self.is_dwarfed(first + best, hz):
-                return True
-            tones[max(best - round(SLIP / STEP), 0) : best + round(SLIP / STEP)] = 0
-        return False
+        least = max(RIVAL_TONES * self.tones.item(own), LIKELY)
+        rivals = first + np.flatnonzero(self.tones[first:end] >= least)
+        for shaft_hz in filter(None, (hz, foreign_hz)):
+            rivals = rivals[comb.out_of_step(comb.speeds_hz[rivals] / shaft_hz)]
+        return any(self.has_own_line(each) and not self.is_dwarfed(each, hz) for each in rivals.tolist())
 
     def _lines(self, index: int) -> Lines:
         return self.records[self.best_record.item(index)]

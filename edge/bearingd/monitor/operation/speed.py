@@ -130,9 +130,9 @@ class SpeedTracker:
 
     def _meet_family(self) -> None:
         """Nothing is known yet of how the family that is followed stands to the shaft."""
-        self._steady_hz = 0.0
-        self._steady_windows = 0  # for which it has stayed near that
         self._given_windows = 0  # in which a line has stood at the given speed
+        self._beside_given_hz = 0.0  # the family's speed when that line came
+        self._is_given_foreign = False
         self._shaft_line = Lasting()  # full when the shaft's own line was last seen at the ratio; empty once faded
         self._rival = Lasting()
         self._is_settled = False
@@ -160,7 +160,9 @@ class SpeedTracker:
             self._rival = Lasting()
             self._in_doubt = False
         else:
-            self._weigh_doubt(is_given_likely or hz > self._highest_hz or search.has_rival(hz, self._likely_hz))
+            foreign_hz = given_hz if self._is_given_foreign else None
+            has_rival = is_given_likely or search.has_rival(hz, self._likely_hz, foreign_hz)
+            self._weigh_doubt(has_rival or hz > self._highest_hz)
         self._last_hz = hz
         return hz
 
@@ -177,25 +179,29 @@ class SpeedTracker:
         return expected_hz if self._shaft_line.share or self._is_settled else family_hz
 
     def _tie_to_given(self, search: Search, family_hz: float, given_hz: float) -> bool:
-        """A line that stays at the given speed is the shaft's. True if there is one, even if it is too faint to tie.
+        """A line that stays at the given speed is the shaft's. True if there is one, even if too faint to tie.
 
-        It is another machine's if it arrived long after the family, or stayed when the family moved.
+        It is another machine's if it came long after the family and alone, or stayed when the family moved.
         """
-        if not _agree(family_hz, self._steady_hz):
-            self._steady_hz = family_hz
-            self._steady_windows = 0
-        self._steady_windows += 1
-        own = None if _agree(family_hz, given_hz) else search.shaft_near(given_hz, SLIP)
+        is_expected = abs(self.ratio * family_hz / given_hz - 1) < FOLLOWED
+        is_elsewhere = self._shaft_line.share > 0 and not is_expected and not self._given_windows
+        own = None if _agree(family_hz, given_hz) or is_elsewhere else search.shaft_near(given_hz, SLIP)
         if own is None or search.is_harmonic(own, family_hz):
             self._given_windows = max(self._given_windows - 1, 0)
             return False
-        self._given_windows = min(self._given_windows + 1, TOGETHER_WINDOWS + FADED_WINDOWS)
-        stays = self._given_windows >= min(self._steady_windows, FEWEST_WINDOWS)
-        if not (stays and search.has_own_line(own, PLAIN_LINE_DB)):
+        if not self._given_windows:
+            self._beside_given_hz = family_hz
+            self._is_given_foreign = self._family.windows > TOGETHER_WINDOWS and not (self._in_doubt or is_expected)
+        elif abs(family_hz / self._beside_given_hz - 1) > FOLLOWED and not self._is_given_foreign:
+            self._is_given_foreign = True
+            self.ratio = 1.0
+        self._given_windows = min(self._given_windows + 1, FADED_WINDOWS)
+        stays = self._given_windows >= min(self._family.windows, FEWEST_WINDOWS)
+        if self._is_given_foreign or not (stays and search.has_own_line(own, PLAIN_LINE_DB)):
             return False
-        came_together = max(self._steady_windows, self._given_windows) <= TOGETHER_WINDOWS
-        if came_together and not search.is_dwarfed(own, family_hz):
-            self.ratio = search.fitted_hz(own) / family_hz
+        if not search.is_dwarfed(own, family_hz):
+            weight = 1 / self._given_windows if is_expected and self.ratio != 1 else 1.0
+            self.ratio += weight * (search.fitted_hz(own) / family_hz - self.ratio)
         return True
 
     def _weigh_doubt(self, has_rival: bool) -> None:
