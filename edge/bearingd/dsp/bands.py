@@ -37,30 +37,35 @@ def edges_hz(rate_hz: float) -> tuple[float, ...]:
 
 @kernel
 def _average(
-    spectrum: Complexes, width: int, scale: float, floor_db: Floats, power_db: Floats, lines: Floats, bias_db: float
+    spectrum: Complexes,
+    width: int,
+    scale: float,
+    bias_db: float,
+    powers: Floats,
+    floor_db: Floats,
+    power_db: Floats,
+    lines: Floats,
 ) -> None:
-    """The bin at 0 Hz is left out."""
-    bins = spectrum.shape[1] - 1
+    """Fills the last four, of which `powers` is only room for one channel's bins. The bin at 0 Hz is left out."""
+    bins = len(powers)
     count = BANDS * LINES
-    powers = np.empty(bins, np.float32)
     for channel in range(len(spectrum)):
-        values = spectrum[channel, 1:]
         for i in range(bins):
-            powers[i] = values[i].real * values[i].real + values[i].imag * values[i].imag
-        row = lines[channel].reshape(count)
+            value = spectrum[channel, i + 1]
+            powers[i] = value.real * value.real + value.imag * value.imag
         whole = 0.0
         for line in range(count):
             within = powers[min(line * bins // count, bins - width) :]
             total = np.float32(0)
             for i in range(width):
                 total += within[i]
-            row[line] = total * scale / width
-            whole += row[line]
+            lines[channel, line] = total * scale / width
+            whole += lines[channel, line]
         least = np.float32(DYNAMIC_RANGE * whole / count + 10 ** (LOWEST_DB / 10))
         for band in range(BANDS):
             power = logarithms = 0.0
-            for first in range(0, LINES, FACTORS):
-                factors = lines[channel, band, first:]
+            for first in range(band * LINES, (band + 1) * LINES, FACTORS):
+                factors = lines[channel, first:]
                 product = 1.0
                 for i in range(FACTORS):
                     factors[i] += least
@@ -81,5 +86,7 @@ def bands(spectrum: Complexes, seconds: float) -> Bands:
         np.empty((channels, BANDS, LINES), np.float32),
         10 * (1 / (2 * width) + 1 / (12 * width**2)) / math.log(10),
     )
-    _average(spectrum, width, 2 * seconds, found.floor_db, found.power_db, found.lines, found.bias_db)
+    powers = np.empty(bins - 1, np.float32)
+    lines = found.lines.reshape(channels, -1)
+    _average(spectrum, width, 2 * seconds, found.bias_db, powers, found.floor_db, found.power_db, lines)
     return found

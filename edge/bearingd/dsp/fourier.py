@@ -36,6 +36,8 @@ def tapered_spectrum(samples: Floats, edge: Floats, size: int) -> tuple[Complexe
     """The `rfft` of each row less its mean, with an `edge` at each end and zeros up to `size`. Also the means."""
     means = np.empty(len(samples), np.float32)
     tapered = np.empty((fast_rows(len(samples)), size), np.float32)
+    tapered[:, samples.shape[1] :] = 0
+    tapered[len(samples) :] = 0
     _taper(samples, edge, means, tapered)
     return rfft(tapered)[: len(samples)], means
 
@@ -53,5 +55,3 @@ def _taper(samples: Floats, edge: Floats, means: Floats, tapered: Floats) -> Non
         for i in range(min(len(edge), count)):
             tapered[row, i] *= edge[i]
             tapered[row, count - 1 - i] *= edge[i]
-        tapered[row, count:].fill(0)
-    tapered[len(samples) :].fill(0)

@@ -12,11 +12,14 @@ STRETCH_S = 0.1  # holds a turn of any shaft above 600 rpm
 
 
 @kernel
-def _impulsiveness(envelopes: Floats, left_out: int, kurtosis_db: Floats, added_db: Floats) -> None:
+def _impulsiveness(
+    envelopes: Floats, left_out: int, means: Floats, squares: Floats, kurtosis_db: Floats, added_db: Floats
+) -> None:
+    """Fills the last four, of which `means` and `squares` are only room for one envelope's parts."""
     channels, bands, points = envelopes.shape
-    means, squares = np.zeros(PARTS), np.zeros(PARTS)
     for channel in range(channels):
         for band in range(bands):
+            whole = 0.0
             for part in range(PARTS):
                 values = envelopes[channel, band, part * points // PARTS : (part + 1) * points // PARTS]
                 total = square = np.float32(0)
@@ -25,15 +28,18 @@ def _impulsiveness(envelopes: Floats, left_out: int, kurtosis_db: Floats, added_
                     square += values[i] * values[i]
                 means[part] = total / max(len(values), 1)
                 squares[part] = square / max(len(values), 1)
-            whole = means.sum() / PARTS
+                whole += means[part] / PARTS
             for _ in range(left_out):
                 loudest = 0
                 for part in range(PARTS):
                     loudest = part if squares[part] > squares[loudest] else loudest
                 means[loudest] = squares[loudest] = 0.0
-            mean = means.sum() / (PARTS - left_out)
+            mean = mean_square = 0.0
+            for part in range(PARTS):
+                mean += means[part] / (PARTS - left_out)
+                mean_square += squares[part] / (PARTS - left_out)
             if mean > 0:
-                kurtosis = squares.sum() / (PARTS - left_out) / (mean * mean)
+                kurtosis = mean_square / (mean * mean)
                 kurtosis_db[channel, band] = 10 * np.log10(max(kurtosis, 1.0) / 2)
                 added_db[channel, band] = 10 * np.log10(whole / mean)
 
@@ -45,17 +51,8 @@ def impulsiveness(envelopes: Floats, left_out: int) -> tuple[Floats, Floats]:
     """
     kurtosis_db = np.zeros(envelopes.shape[:2], np.float32)
     added_db = np.zeros(envelopes.shape[:2], np.float32)
-    _impulsiveness(envelopes, left_out, kurtosis_db, added_db)
+    _impulsiveness(envelopes, left_out, np.empty(PARTS, np.float32), np.empty(PARTS, np.float32), kurtosis_db, added_db)
     return kurtosis_db, added_db
-
-
-@kernel
-def _insert(ordered: Floats, count: int, value: np.float32) -> None:
-    """Among the first `count`, which are in rising order."""
-    while count and ordered[count - 1] > value:
-        ordered[count] = ordered[count - 1]
-        count -= 1
-    ordered[count] = value
 
 
 @kernel
@@ -72,8 +69,8 @@ def _stretches(samples: Floats, means: Floats, peaks: Floats, rms: Floats) -> No
                 size = np.float32(abs(x[i] - mean))
                 highest = max(highest, size.view(np.int32))
                 squares += size * size
-            _insert(peaks[channel], stretch, np.int32(highest).view(np.float32))
-            _insert(rms[channel], stretch, np.float32(math.sqrt(squares / length)))
+            peaks[channel, stretch] = np.int32(highest).view(np.float32)
+            rms[channel, stretch] = math.sqrt(squares / length)
 
 
 def stretches(samples: Floats, means: Floats, seconds: float) -> tuple[Floats, Floats]:
@@ -82,6 +79,8 @@ def stretches(samples: Floats, means: Floats, seconds: float) -> tuple[Floats, F
     peaks = np.empty(shape, np.float32)
     rms = np.empty(shape, np.float32)
     _stretches(samples, means, peaks, rms)
+    peaks.sort()
+    rms.sort()
     return peaks, rms
 
 

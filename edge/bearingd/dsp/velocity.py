@@ -18,20 +18,23 @@ def low_edge_hz(rpm: float | None) -> float:
 
 
 @kernel
-def _integrate(spectrum: Complexes, first: int, last: int, scale: float, rms: Floats) -> None:
+def _integrate(real: Floats, imag: Floats, first: int, last: int, scale: float, rms: Floats) -> None:
     """Integrates, and only then applies a Hann window: in the other order, a line of few cycles reads too high.
 
     A part of a cycle leaves an offset in the acceleration, which would integrate to a ramp. The mean under the window
     hardly has it, so that is the one taken off, before integrating and again after.
     """
     for channel in range(len(rms)):
-        bins = spectrum[channel]
-        offset = bins[1].real
+        offset = real[channel, 1]
         total = 0.0
         for i in range(first, last + 1):
-            below = (bins[i - 1] - offset) * (1 / (i - 1)) if i > 1 else bins[1] - offset
-            windowed = (bins[i] - offset) * (1 / i) - 0.5 * (below + (bins[i + 1] - offset) * (1 / (i + 1)))
-            total += windowed.real**2 + windowed.imag**2
+            windowed_real = windowed_imag = 0.0
+            for step in range(-1, 2):
+                at = i + step if i + step else 1  # bin 0 cannot be integrated
+                weight = (-0.5 if step else 1.0) / at
+                windowed_real += weight * (real[channel, at] - offset)
+                windowed_imag += weight * imag[channel, at]
+            total += windowed_real * windowed_real + windowed_imag * windowed_imag
         rms[channel] = scale * math.sqrt(2 * total / HANN_BINS)
 
 
@@ -40,5 +43,5 @@ def velocity_mm_s(spectrum: Complexes, seconds: float, low_hz: float = LOW_HZ) -
     first = max(math.ceil(low_hz * seconds - HANN_BINS), 1)
     last = min(int(HIGH_HZ * seconds + HANN_BINS), spectrum.shape[1] - 2)
     rms = np.empty(len(spectrum), np.float32)
-    _integrate(spectrum, first, last, MM_S2_PER_G * seconds / (2 * math.pi), rms)
+    _integrate(spectrum.real, spectrum.imag, first, last, MM_S2_PER_G * seconds / (2 * math.pi), rms)
     return rms

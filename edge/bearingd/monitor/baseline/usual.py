@@ -123,30 +123,33 @@ def _deviation(
     evidence: Floats,
 ) -> tuple[float, float, float, int, float, float, float, int, float, float, float, float, float]:
     """Fills the last two, and gives the other fields of a Deviation."""
-    floors = evidence[:BANDS]
-    impacts = evidence[BANDS:]
-    for band in range(BANDS):
-        floors[band] = rises_db[band] = vector[FLOOR][band] - usual[FLOOR][band] - shifts_db[band]
+    band = 0
+    for i in range(BANDS):
+        rises_db[i] = vector[FLOOR.start + i] - usual[FLOOR.start + i] - shifts_db[i]
+        _insert(evidence, 0, i, rises_db[i])
+        band = i if rises_db[i] > rises_db[band] else band
+    wide_impacts_db = np.inf
     for quarter in range(QUARTERS):
-        usual_db = max(usual[IMPACTS][quarter], 0) + SCATTERS * scatter[IMPACTS][quarter] + allowed_impacts_db
-        impacts[quarter] = vector[IMPACTS][quarter] - usual_db
+        at = IMPACTS.start + quarter
+        usual_db = max(usual[at], 0.0) + SCATTERS * scatter[at] + allowed_impacts_db
+        impacts_db = np.float32(vector[at] - usual_db)
+        _insert(evidence, BANDS, BANDS + quarter, impacts_db)
+        if quarter and impacts_db < wide_impacts_db:
+            wide_impacts_db = float(impacts_db)
 
-    shift_db = shifts_db.mean()
-    tone_db, tone_band = _tone(vector[POWER], usual[POWER], rises_db, shift_db)
-    wide_impacts_db = impacts[1:].min()
-    floors.sort()
-    impacts.sort()
-    common_db = floors[BANDS // 4]
+    shift_db = _mean(shifts_db, 0, BANDS)
+    tone_db, tone_band = _tone(vector, usual, rises_db, shift_db)
+    common_db = evidence[BANDS // 4]
     return (
         common_db,
         min(max(common_db, 0.0), most_gain_db),
-        floors[-TOP_BANDS:].mean(),
-        int(rises_db.argmax()),
-        rises_db[: BANDS // 4].mean(),
-        rises_db[BANDS // 2 :].mean(),
+        _mean(evidence, BANDS - TOP_BANDS, BANDS),
+        band,
+        _mean(rises_db, 0, BANDS // 4),
+        _mean(rises_db, BANDS // 2, BANDS),
         TONE_SHARE * tone_db,
         tone_band,
-        impacts[-1],
+        evidence[-1],
         wide_impacts_db,
         vector[SUSTAINED] - usual[SUSTAINED] - shift_db,
         vector[VELOCITY] - usual[VELOCITY] - shift_db,
@@ -155,16 +158,36 @@ def _deviation(
 
 
 @kernel
-def _tone(powers_db: Floats, usual_db: Floats, floor_rises_db: Floats, shift_db: float) -> tuple[float, int]:
+def _insert(ordered: Floats, start: int, end: int, value: np.float32) -> None:
+    """Among those from `start` to before `end`, which are in rising order."""
+    while end > start and ordered[end - 1] > value:
+        ordered[end] = ordered[end - 1]
+        end -= 1
+    ordered[end] = value
+
+
+@kernel
+def _mean(values: Floats, start: int, end: int) -> float:
+    total = 0.0
+    for i in range(start, end):
+        total += values[i]
+    return total / (end - start)
+
+
+@kernel
+def _tone(vector: Floats, usual: Floats, floor_rises_db: Floats, shift_db: float) -> tuple[float, int]:
     """The greatest rise of a tone, and its band. The lowest band's tones are the shaft's orders, and do not count.
 
     It must outgrow its band's floor, and the bands beside it too: a small change of speed moves a tone into the next.
     """
     most_db, its_band = -np.inf, 1
     for band in range(1, BANDS):
-        rise_db = powers_db[band] - max(usual_db[band - 1 : band + 2].max(), usual_db[band] + floor_rises_db[band])
-        if rise_db > most_db:
-            most_db, its_band = rise_db, band
+        at = POWER.start + band
+        usual_db = usual[at] + floor_rises_db[band]
+        for near in range(at - 1, min(at + 2, POWER.stop)):
+            usual_db = max(usual_db, usual[near])
+        if vector[at] - usual_db > most_db:
+            most_db, its_band = vector[at] - usual_db, band
     return most_db - max(shift_db, 0.0), its_band
 
 

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from bearingd.dsp.jit import kernel
 from bearingd.samples import Floats
 
 MOST_SLOTS, FEWEST_SLOTS = 6, 3  # the floor spans the persistence time, and never fewer than three snapshots
@@ -26,24 +25,6 @@ def to_onset_db(hi: float) -> float:
     return ONSET_FACTOR * to_rise_db(hi)
 
 
-@kernel
-def _close_slot(windows: Floats, ring: Floats, slots: int, found: Floats) -> None:
-    """Pushes the windows' lower quartile into the ring. `found` gets its lowest slot, then its second highest."""
-    for column in range(ring.shape[1]):
-        for age in range(len(ring) - 1, 0, -1):
-            ring[age, column] = ring[age - 1, column]
-        values = windows[:, column]
-        for _ in range((len(values) - 1) // 4):
-            values[values.argmin()] = np.inf
-        ring[0, column] = values.min()
-        found[0, column] = ring[:slots, column].min()
-        highest = second = -np.inf
-        for value in ring[:, column]:
-            second = max(second, min(highest, value))
-            highest = max(highest, value)
-        found[1, column] = second
-
-
 class Floor:
     """The local minimum of some measures over the persistence time. A knock cannot raise it; damage does."""
 
@@ -62,8 +43,9 @@ class Floor:
             return None
         slot_s = self._seconds
         slots = min(max(math.ceil(self._persistence_s / slot_s - 1e-6), FEWEST_SLOTS), MOST_SLOTS)
-        found = np.empty((2, self._ring.shape[1]), np.float32)
-        _close_slot(np.array(self._windows, np.float32), self._ring, slots, found)
+        self._ring[1:] = self._ring[:-1]
+        self._ring[0] = np.sort(self._windows, axis=0)[(len(self._windows) - 1) // 4]  # the lower quartile
+        found = np.array([self._ring[:slots].min(axis=0), np.sort(self._ring, axis=0)[-2]])
         self._windows = []
         self._seconds = 0.0
         self._filled += 1

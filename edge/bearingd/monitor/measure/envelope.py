@@ -19,8 +19,7 @@ class Modulation(Struct, frozen=True):
 
 
 @kernel
-def _squared(analytic: Complexes, scale: float, envelopes: Floats) -> None:
-    values, squares = analytic.reshape(-1), envelopes.reshape(-1)
+def _squared(values: Complexes, scale: float, squares: Floats) -> None:
     for i in range(len(values)):
         squares[i] = np.float32(scale) * (values[i].real * values[i].real + values[i].imag * values[i].imag)
 
@@ -31,7 +30,7 @@ def band_envelopes(spectrum: Complexes) -> Floats:
     shape = len(spectrum), ENVELOPE_BANDS, points
     analytic = ifft(spectrum[:, 1 : 1 + points * ENVELOPE_BANDS].reshape(shape))
     envelopes = np.empty(shape, np.float32)
-    _squared(analytic, 4.0 * points**2, envelopes)
+    _squared(analytic.ravel(), 4.0 * points**2, envelopes.ravel())
     return envelopes
 
 

@@ -66,12 +66,12 @@ def _lay_out(
     velocity_mm_s: Floats,
     levels: Floats,
 ) -> None:
-    for channel, row in enumerate(levels):
+    for channel in range(len(levels)):
         for band in range(BANDS):
             added_db = knock_db[channel, band * QUARTERS // BANDS]
-            row[FLOOR][band] = floor_db[channel, band] - added_db
-            row[POWER][band] = power_db[channel, band] - added_db
+            levels[channel, FLOOR.start + band] = floor_db[channel, band] - added_db
+            levels[channel, POWER.start + band] = power_db[channel, band] - added_db
         for quarter in range(QUARTERS):
-            row[IMPACTS][quarter] = impacts_db[channel, quarter]
-        row[SUSTAINED] = 20 * np.log10(stretches_g[channel, (stretches_g.shape[1] - 1) // 2] + 1e-9)
-        row[VELOCITY] = 20 * np.log10(velocity_mm_s[channel] + 1e-9)
+            levels[channel, IMPACTS.start + quarter] = impacts_db[channel, quarter]
+        levels[channel, SUSTAINED] = 20 * np.log10(stretches_g[channel, (stretches_g.shape[1] - 1) // 2] + 1e-9)
+        levels[channel, VELOCITY] = 20 * np.log10(velocity_mm_s[channel] + 1e-9)

@@ -29,6 +29,8 @@ FITTED_HARMONICS = 10  # once the speed is known, the higher ones sharpen it
 FRACTIONS = (1 / 3, 1 / 2, 3 / 2, 5 / 2)  # the orders that looseness and rubs add
 IN_STEP = 0.03
 ABSENT = 0.3  # what a missing harmonic costs, against the 1 that a clear one earns
+HARMONIC_WEIGHTS = np.arange(1.0, HARMONICS + 1) ** -0.5
+ALL_ABSENT = np.float32(ABSENT * HARMONIC_WEIGHTS.sum())
 KNOWN_WEIGHT = 0.5  # of a line at a mesh, a vane pass or another shaft's speed
 TOWERING_DB = 28.0  # the line that moves the machine most earns up to LARGEST_WEIGHT, at this height
 LARGEST_WEIGHT = 1.5  # enough for a towering line to stand alone, as plain unbalance does
@@ -41,6 +43,12 @@ HEIGHT_DB = 1  # over the local floor
 AMPLITUDE = 2  # RMS over the channels; 0 for the mains, whose lines count neither for a speed nor against it
 IS_STRUCK = 3  # 1 if the envelope has it too, about as tall
 COLUMNS = 4
+
+# The rows of a drawing of lines. The first two are those of tones, and each is followed by that of struck lines.
+STRENGTH = 0
+BONUS = 2  # for moving the machine most
+BENEATH = 4  # the strongest movement at a lower frequency
+DRAWING_ROWS = 5
 
 
 class Lines(Struct, frozen=True):
@@ -129,16 +137,19 @@ def find_lines(spectrum: Complexes, bin_hz: float, top_hz: float) -> Lines:
     """The peaks that stand over the noise in a spectrum shaped (channels, bins)."""
     power = hann_power(spectrum, int(top_hz / bin_hz) + FLOOR_BINS)
     floor = np.log(power)
-    _floor(floor)
+    _floor(floor, np.zeros(power.shape[1] + 1, np.float32))
+    heights = np.zeros(power.shape[1], np.float32)
     table = np.empty((power.shape[1] // 2, COLUMNS))
-    return Lines(table[: _peaks(power, np.exp(floor, out=floor), bin_hz, table)], bin_hz)
+    return Lines(table[: _peaks(power, np.exp(floor, out=floor), bin_hz, heights, table)], bin_hz)
 
 
 @kernel
-def _floor(levels: Floats) -> None:
-    """Turns log powers into their running mean, taken again with the lines cut down to the first."""
+def _floor(levels: Floats, sums: Floats) -> None:
+    """Turns log powers into their running mean, taken again with the lines cut down to the first.
+
+    `sums` is room for a row's running sums, and starts at 0.
+    """
     count = levels.shape[1]
-    sums = np.zeros(count + 1, np.float32)
     for row in levels:
         for final in (False, True):
             for i in range(count):
@@ -150,10 +161,9 @@ def _floor(levels: Floats) -> None:
 
 
 @kernel
-def _peaks(power: Floats, floor: Floats, bin_hz: float, lines: Doubles) -> int:
-    """Fills the first rows of `lines`, and says how many."""
+def _peaks(power: Floats, floor: Floats, bin_hz: float, heights: Floats, lines: Doubles) -> int:
+    """Fills the first rows of `lines`, and says how many. `heights` starts as zeros."""
     channels, count = power.shape
-    heights = np.zeros(count, np.float32)
     for row in range(channels):
         for i in range(count):
             heights[i] += power[row, i] / floor[row, i]
@@ -202,7 +212,8 @@ class Comb:
         self.low_hz = low_hz
         self._origin_hz = low_hz * float(orders.min())
         self._shifts = np.rint(np.log(orders / orders.min()) / STEP).astype(np.int64)
-        self._weights = np.concatenate([harmonics**-0.5, np.full(len(known_orders), KNOWN_WEIGHT)])
+        self._longest_shift = int(self._shifts.max())
+        self._weights = np.concatenate([HARMONIC_WEIGHTS, np.full(len(known_orders), KNOWN_WEIGHT)])
 
     def index(self, hz: float) -> int:
         """Of the first speed that is no lower; one past the last if there is none."""
@@ -218,10 +229,13 @@ class Comb:
 
     def scores(self, lines: Lines) -> tuple[Floats, Floats]:
         """For each speed: what its tones earn, and its whole score."""
-        tones = np.empty(len(self.speeds_hz), np.float32)
-        scores = np.empty(len(self.speeds_hz), np.float32)
-        _score(lines.table, lines.bin_hz, self._origin_hz, self._shifts, self._weights, tones, scores)
-        return tones, scores
+        count = len(self.speeds_hz)
+        drawing = np.zeros((DRAWING_ROWS, count + self._longest_shift + 1), np.float32)
+        _draw(lines.table, lines.bin_hz, self._origin_hz, drawing)
+        sums = np.zeros((DRAWING_ROWS - 1, count), np.float32)
+        scores = np.empty(count, np.float32)
+        _score(drawing, self._shifts, self._weights, sums, scores)
+        return sums[STRENGTH], scores
 
     def fit(self, lines: Lines, index: int) -> float:
         """The speed, near one of the candidates, that its lines agree on, by least squares."""
@@ -241,25 +255,12 @@ def _displacement(line: Doubles, lowest_hz: float) -> float:
 
 
 @kernel
-def _score(
-    lines: Doubles,
-    bin_hz: float,
-    origin_hz: float,
-    shifts: NDArray[np.int64],
-    weights: Doubles,
-    tones: Floats,
-    scores: Floats,
-) -> None:
-    """Fills the last two. The lines are drawn on the speeds' own logarithmic scale, where an order is a shift."""
-    count = size = len(scores)
-    for shift in shifts:
-        size = max(size, count + shift)
+def _draw(lines: Doubles, bin_hz: float, origin_hz: float, drawing: Floats) -> None:
+    """Draws the lines on the speeds' own logarithmic scale, where an order is a shift."""
+    size = drawing.shape[1] - 1
     largest = 1e-30
     for line in lines:
         largest = max(largest, _displacement(line, origin_hz - bin_hz))
-    strength = np.zeros((2, size), np.float32)  # of tones, and of struck lines
-    bonus = np.zeros((2, size), np.float32)
-    beneath = np.zeros(size + 1, np.float32)
     for line in lines:
         kind = int(line[IS_STRUCK])
         centre = math.log(line[HZ] / origin_hz) / STEP
@@ -268,27 +269,30 @@ def _score(
         earned = share * LARGEST_WEIGHT * min((line[HEIGHT_DB] - NOISE_DB) / (TOWERING_DB - NOISE_DB), 1.0)
         for i in range(max(math.ceil(centre - width), 0), min(math.ceil(centre + width), size)):
             closeness = 1 - ((i - centre) / width) ** 2
-            strength[kind, i] = max(strength[kind, i], closeness * _strength(line[HEIGHT_DB]))
-            bonus[kind, i] = max(bonus[kind, i], closeness * earned)
+            drawing[STRENGTH + kind, i] = max(drawing[STRENGTH + kind, i], closeness * _strength(line[HEIGHT_DB]))
+            drawing[BONUS + kind, i] = max(drawing[BONUS + kind, i], closeness * earned)
         past = min(max(math.ceil(centre + 2 * width), 0), size)
-        beneath[past] = max(beneath[past], share * _strength(line[HEIGHT_DB]))
-    family = np.zeros((2, count), np.float32)
-    own = np.zeros((2, count), np.float32)
+        drawing[BENEATH, past] = max(drawing[BENEATH, past], share * _strength(line[HEIGHT_DB]))
+
+
+@kernel
+def _score(drawing: Floats, shifts: NDArray[np.int64], weights: Doubles, sums: Floats, scores: Floats) -> None:
+    """Slides the comb over a drawing, and fills the last two. `sums` has the drawing's rows, and starts as zeros."""
+    count = len(scores)
     for kind in range(2):
         for tooth in range(len(shifts)):
-            strengths, bonuses = strength[kind, shifts[tooth] :], bonus[kind, shifts[tooth] :]
+            strengths = drawing[STRENGTH + kind, shifts[tooth] :]
+            bonuses = drawing[BONUS + kind, shifts[tooth] :]
             for i in range(count):
-                family[kind, i] += np.float32(weights[tooth]) * strengths[i]
+                sums[STRENGTH + kind, i] += np.float32(weights[tooth]) * strengths[i]
             if tooth == 0 or tooth >= HARMONICS:  # this shaft, or another part of the same machine
                 for i in range(count):
-                    own[kind, i] = max(own[kind, i], bonuses[i])
-    all_absent = np.float32(ABSENT * weights[:HARMONICS].sum())
+                    sums[BONUS + kind, i] = max(sums[BONUS + kind, i], bonuses[i])
     moved_beneath = np.float32(0)
     for i in range(count):
-        moved_beneath = max(moved_beneath, beneath[i])
-        tones[i] = family[0, i]
-        by_tones = family[0, i] + own[0, i]
-        scores[i] = by_tones + min(family[1, i] + own[1, i], by_tones) - (moved_beneath + all_absent)
+        moved_beneath = max(moved_beneath, drawing[BENEATH, i])
+        by_tones = sums[STRENGTH, i] + sums[BONUS, i]
+        scores[i] = by_tones + min(sums[STRENGTH + 1, i] + sums[BONUS + 1, i], by_tones) - (moved_beneath + ALL_ABSENT)
 
 
 @kernel

@@ -204,10 +204,10 @@ def _average(powers: Doubles, weight: float, averages: Doubles, levels: Floats) 
             before = powers[row, i] if math.isnan(averages[row, i]) else averages[row, i]
             averages[row, i] = before + weight * (powers[row, i] - before)
             levels[row, i] = 10 * math.log10(averages[row, i] + 1e-30)
-        strikes, shares = levels[row][STRIKES], levels[row][STRIKE_SHARE]
         for rotor in range(MOST_SHAFTS):
-            shares[rotor] = strikes[rotor] - shares[rotor]  # of the averages, so it is as prompt
-            strikes[rotor] /= 2  # the envelope is itself a power
+            strikes, share = STRIKES.start + rotor, STRIKE_SHARE.start + rotor
+            levels[row, share] = levels[row, strikes] - levels[row, share]  # of the averages, so it is as prompt
+            levels[row, strikes] /= 2  # the envelope is itself a power
 
 
 @kernel
@@ -222,7 +222,16 @@ def _part_electrical(power: Floats, bin_hz: float, spread: float, hz: float, pow
     if last < power.shape[1]:
         for row in range(len(power)):
             powers[row, 2] = _velocity(power[row], bin_hz, spread, twice_hz, hz, False)
-            powers[row, ELECTRICAL] = power[row, first : last + 1].sum() / HANN_BINS * (MM_S_PER_G_HZ / twice_hz) ** 2
+            powers[row, ELECTRICAL] = _sum(power[row], first, last + 1) / HANN_BINS * (MM_S_PER_G_HZ / twice_hz) ** 2
+
+
+@kernel
+def _sum(power: Floats, start: int, end: int) -> float:
+    """A slice's `sum` takes several times as long to compile."""
+    total = 0.0
+    for i in range(start, end):
+        total += power[i]
+    return total
 
 
 @kernel
@@ -234,9 +243,9 @@ def _line(power: Floats, centre: float, spread: float, spacing: float) -> tuple[
     flank = min(max(int(spacing / 2 - half), 2), 16)
     if low < 1 or high + flank > len(power):
         return np.nan, np.nan, False
-    floor = power[high : high + flank].mean()
+    floor = _sum(power, high, high + flank) / flank
     if low > flank:
-        floor = min(floor, power[low - flank : low].mean())
+        floor = min(floor, _sum(power, low - flank, low) / flank)
     total, moment = 0.0, 0.0
     for i in range(low, high):
         total += max(power[i] - floor, 0.0)
@@ -306,14 +315,15 @@ def _strikes(
             centre = harmonic * spacing
             line, floor, in_step = _line(x, centre, spread, spacing)
             if harmonic == 3:
-                total = x[2:top].sum() / HANN_BINS
+                total = _sum(x, 2, top) / HANN_BINS
             if in_step:
                 lines[harmonic] = max(line, floor)
-                x[max(math.ceil(centre - 2), 0) : math.floor(centre + 2) + 1] = floor
+                for i in range(max(math.ceil(centre - 2), 0), min(math.floor(centre + 2) + 1, len(x))):
+                    x[i] = floor
             elif floor > 0:
                 lines[harmonic] = floor
         for harmonic in range(3, len(lines)):
             above = lines[harmonic + 2] if harmonic + 2 < len(lines) else np.inf
             strikes += min(lines[harmonic], EVENNESS * min(lines[harmonic - 2], above))
-        powers[row][STRIKES][rotor] = strikes
-        powers[row][STRIKE_SHARE][rotor] = total + 1e-30
+        powers[row, STRIKES.start + rotor] = strikes
+        powers[row, STRIKE_SHARE.start + rotor] = total + 1e-30

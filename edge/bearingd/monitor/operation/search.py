@@ -113,7 +113,6 @@ class Searcher:
         lines.mark_strikes(lines, None)
         search = Search(self.comb, *self.comb.scores(lines), [lines], np.zeros(len(self.cost), np.int8), lines)
         _keep_higher(search.tones, search.scores, 0, 0, 0, search.tones, search.scores, search.best_record)
-        _add_support(search.scores, search.tones)
         search.fitted_hz(0)
         search.has_own_line(0)
         return search
@@ -138,7 +137,9 @@ class Searcher:
             least_hz = FEWEST_TURNS * lines.bin_hz
             highest = _keep_higher(*comb.scores(lines), number, comb.index(least_hz), end, tones, scores, best_record)
             if lines is window and 0 < highest < SURE + PREFERENCE:
-                _add_support(scores, comb.scores(envelope)[0])
+                scores += np.minimum(
+                    np.maximum(scores, 0), ENVELOPE_WEIGHT * comb.scores(envelope)[0]
+                )  # at most doubled
             end = comb.index(least_hz / self._slowest_order)
         return Search(comb, scores - self._doubt, tones, records, best_record, envelope)
 
@@ -180,10 +181,3 @@ def _keep_higher(
             tones[i] = new_tones[i]
             best_record[i] = record
     return highest
-
-
-@kernel
-def _add_support(scores: Floats, envelope_scores: Floats) -> None:
-    """It can at most double a score."""
-    for i in range(len(scores)):
-        scores[i] += min(max(scores[i], 0), ENVELOPE_WEIGHT * envelope_scores[i])
