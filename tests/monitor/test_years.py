@@ -197,7 +197,8 @@ def test_growth_in_the_first_days_is_not_learned(motor):
 
 def test_remaining_life_is_off_by_default_and_null_without_a_trend(motor):
     off, on, sound, worn = motor.commissioned(), motor.commissioned(remaining_life=True), motor(), motor(0.7)
-    assert all(message.remaining_life is None for message in on.run(motor(db=5), 100 * HOUR, every_s=HOUR))
+    steady = motor.commissioned(remaining_life=True).run(motor(0.4), 100 * HOUR, every_s=HOUR)
+    assert all(message.remaining_life is None for message in steady)
     lives = []
     for hour in range(110):
         samples = sound() + 0.03 * 2 ** (hour / 24) * (worn() - sound())

@@ -41,7 +41,7 @@ def test_the_shipped_network_narrows_to_one_output_that_follows_the_rise_of_a_ma
 def test_a_network_from_three_seconds_of_a_sound_machine_takes_over_the_wear(tmp_path):
     source = machine()
     np.save(tmp_path / "sound.npy", np.concatenate([source() for _ in range(3)], axis=1).T)
-    result = train(tmp_path / "sound.npy", tmp_path, "--rate", RATE_HZ, "--seed", 1, "--epochs", 200)
+    result = train(tmp_path / "sound.npy", tmp_path, "--rate", RATE_HZ, "--seed", 1)
     assert result.exit_code == 0, result.output
     assert_is_near_the_mean_rise(Network(tmp_path / "health.onnx"))
 

@@ -19,7 +19,7 @@ from bearingd_training.export import export
 from bearingd_training.health_examples import WINDOW_S, WINDOWS, Excerpt, excerpts, varied_evidence
 
 HIDDEN_SIZES = (8, 4, 2, 1)
-RECIPE = Recipe(pretrain_epochs=5, finetune_epochs=60)
+RECIPE = Recipe(pretrain_epochs=5, finetune_epochs=200)
 EXAMPLES = 20_000
 MOST_EXCERPTS = 200  # drawn evenly from recordings of any length
 HELD_OUT = 0.05  # of the examples, to measure the network on
@@ -86,7 +86,7 @@ def _sampled(found: Iterable[Excerpt], rng: np.random.Generator) -> tuple[list[E
 
 def build(folder: Path, seed: int) -> Fit:
     """The shipped model."""
-    return fit(_simulated_windows(seed), f"{SIMULATED_MACHINES} simulated machines alone", folder, seed, 200)
+    return fit(_simulated_windows(seed), f"{SIMULATED_MACHINES} simulated machines alone", folder, seed)
 
 
 def _simulated_windows(seed: int) -> Iterator[tuple[Floats, float]]:

@@ -164,11 +164,13 @@ class OperatingStates:
             return match(state, self._duties[state.duty], point, vectors, asset)
 
         def unlikeness_db(found: Match) -> float:
-            """New impacts are not measured against what may have been a loud disturbance."""
-            has_impacts = any(each.impacts_db >= DOUBLED_KURTOSIS_DB for each in found.deviations.values())
-            is_unproven = has_impacts and found.state.duty > 1 and not found.state.complete
-            distance_db = self._distance_db(found.deviations) if found.deviations else STEP_DB
-            return distance_db + STEP_DB * (not found.exact) + 100 * is_unproven - (found.state is current)
+            """Damage must not pass for a louder duty, so with new impacts only the shaft's lines can show one."""
+            deviations = found.deviations.values()
+            if any(each.impacts_db >= DOUBLED_KURTOSIS_DB for each in deviations):
+                distance_db = max(abs(each.velocity_db) + max(-each.common_db, 0) for each in deviations)
+            else:
+                distance_db = self._distance_db(found.deviations) if deviations else STEP_DB
+            return distance_db + STEP_DB * (not found.exact) - (found.state is current)
 
         stays = current and current.point.steps_to(point, asset) <= OWN_STEPS
         if current and stays and unlikeness_db(found := matched(current)) < STEP_DB / 4:

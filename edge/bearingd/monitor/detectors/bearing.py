@@ -128,7 +128,7 @@ class BearingJudge:
             smooth = state.smooth.setdefault(rise.channel, Lasting())
             has_lasted = smooth.add(over_db, rise.seconds, SMOOTH_EVIDENCE * self._asset.persistence_s)
             if verdict in ("damage", "noise"):
-                levels_db.append(rise.lowest.top_db if wear.is_damaged else rise.lowest.onset_db)
+                levels_db.append(rise.newest.top_db if wear.is_damaged else rise.lowest.onset_db)
             if verdict == "damage":
                 blames = over_db >= 0 and (rise.has_had_impacts or has_lasted)
                 wear.take_rise(rise, comparison.state, blames)

@@ -38,6 +38,7 @@ class Rise(Struct, frozen=True):
     channel: str
     lowest: Figures  # of the persistence time
     highest: Figures  # of all its slots but one
+    newest: Figures
     seconds: float
     band_hz: tuple[float, float]
     tone_hz: tuple[float, float]
@@ -92,11 +93,11 @@ class RiseTracker:
             measures += [each.top_db, each.common_db, each.low_db, each.tone_db]
             measures += [max(each.impacts_db, struck_db), each.wide_impacts_db]
             if closed := self._floors[state, name].add([*measures, *timing.get(name, (0.0, NOT_RANDOM_DB))], elapsed_s):
-                lowest, highest = (Figures(*row) for row in closed[0].tolist())
+                lowest, highest, newest = (Figures(*row) for row in closed[0].tolist())
                 edges = edges_hz(channels[name].rate_hz)
                 band_hz = edges[each.band], edges[each.band + 1]
                 tone_hz = edges[each.tone_band], edges[each.tone_band + 1]
-                rises.append(Rise(name, lowest, highest, closed[1], band_hz, tone_hz))
+                rises.append(Rise(name, lowest, highest, newest, closed[1], band_hz, tone_hz))
         return severities_db, rises
 
     def forget(self, state: int | None = None, channel: str | None = None) -> None:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from bearingd.dsp.jit import kernel
 from bearingd.samples import Floats
 
 MOST_SLOTS, FEWEST_SLOTS = 6, 3  # the floor spans the persistence time, and never fewer than three snapshots
@@ -25,6 +26,22 @@ def to_onset_db(hi: float) -> float:
     return ONSET_FACTOR * to_rise_db(hi)
 
 
+@kernel
+def _push(slot: Floats, ring: Floats, slots: int, found: Floats) -> None:
+    """Adds a slot to the ring. `found` gets the lowest of the newest `slots`, the second highest, and the newest."""
+    for column in range(len(slot)):
+        lowest = np.inf
+        highest = second = -np.inf
+        for age in range(len(ring) - 1, -1, -1):
+            value = ring[age, column] = ring[age - 1, column] if age else slot[column]
+            lowest = min(lowest, value) if age < slots else lowest
+            second = max(second, min(highest, value))
+            highest = max(highest, value)
+        found[0, column] = lowest
+        found[1, column] = second
+        found[2, column] = slot[column]
+
+
 class Floor:
     """The local minimum of some measures over the persistence time. A knock cannot raise it; damage does."""
 
@@ -36,16 +53,16 @@ class Floor:
         self._seconds = 0.0
 
     def add(self, values: list[float], seconds: float) -> tuple[Floats, float] | None:
-        """Each time that a slot closes: the floor and the second highest slot, as two rows, and the slot's length."""
+        """Each time that a slot closes: the floor, the second highest slot and the newest, and its length."""
         self._windows.append(values)
         self._seconds += seconds
         if self._seconds * MOST_SLOTS < self._persistence_s - 1e-6:
             return None
         slot_s = self._seconds
         slots = min(max(math.ceil(self._persistence_s / slot_s - 1e-6), FEWEST_SLOTS), MOST_SLOTS)
-        self._ring[1:] = self._ring[:-1]
-        self._ring[0] = np.sort(self._windows, axis=0)[(len(self._windows) - 1) // 4]  # the lower quartile
-        found = np.array([self._ring[:slots].min(axis=0), np.sort(self._ring, axis=0)[-2]])
+        lower_quartile = np.sort(np.array(self._windows, np.float32), axis=0)[(len(self._windows) - 1) // 4]
+        found = np.empty((3, len(lower_quartile)), np.float32)
+        _push(lower_quartile, self._ring, slots, found)
         self._windows = []
         self._seconds = 0.0
         self._filled += 1
