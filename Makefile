@@ -26,8 +26,9 @@ bench: .venv/dev.installed .venv/bench.installed
 arm: .venv/dev.installed  ## the kernels and shipped models on aarch64, under qemu-user
 	tests/arm/run.sh
 
-models: .venv/train.installed  ## the shipped models, from the simulator alone
-	$(BIN)/bearingd-train shipped -o models/bearingd_models
+models: .venv/train.installed  ## the shipped models, from the simulator and the recordings in BEARINGD_DATA
+	$(BIN)/bearingd-train shipped -o models/bearingd_models \
+		$(foreach list,records more_records runs more_runs,"$${BEARINGD_DATA:?see docs/development.md}/$(list).csv")
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

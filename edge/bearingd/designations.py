@@ -8,7 +8,6 @@ import math
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from statistics import linear_regression
 from typing import NamedTuple
 
 from bearingd.catalogue import plain_designation
@@ -75,7 +74,6 @@ def _section(series: str, bore_mm: int) -> float:
     """The height between the bore and the outside, over the pitch diameter."""
     bore_mm = min(max(bore_mm, _BORES_MM[0]), _BORES_MM[-1])
     place = max(bisect_left(_BORES_MM, bore_mm), 1)
-    between = slice(place - 1, place + 1)
-    slope, intercept = linear_regression(_BORES_MM[between], _OUTSIDES_MM[series][between])
-    outside_mm = slope * bore_mm + intercept
+    (below, above), (lesser, greater) = _BORES_MM[place - 1 : place + 1], _OUTSIDES_MM[series][place - 1 : place + 1]
+    outside_mm = lesser + (greater - lesser) * (bore_mm - below) / (above - below)
     return (outside_mm - bore_mm) / (outside_mm + bore_mm)

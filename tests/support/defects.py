@@ -28,7 +28,7 @@ class Rig:
         orders = told.get("orders", machine.orders)
         bearings = told.get("bearings", [Bearing(None, orders, "")] if orders else [])
         rpm = told.get("rpm", machine.rpm)
-        rpm_range = rpm and (NAMEPLATE_RANGE[0] * rpm, NAMEPLATE_RANGE[1] * rpm)
+        rpm_range = told.get("rpm_range", rpm and (NAMEPLATE_RANGE[0] * rpm, NAMEPLATE_RANGE[1] * rpm))
         self.tracker = SpeedTracker(rpm_range, rpm)
         models = load_models(model)
         self.detector = DefectDetector(models, bearings, rpm_range, rpm, foreign_orders, saved or {})

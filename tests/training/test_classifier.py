@@ -9,11 +9,14 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from bearingd.monitor.detectors.defects.odds import CLASSES
 from bearingd.monitor.network import Network, shipped
 from bearingd.samples import Window
 from bearingd.simulator import Damage, Simulator
 from bearingd_training import general
 from bearingd_training.cli import main
+from bearingd_training.general_cases import SCORE_ONLY
+from bearingd_training.general_examples import probe_features
 from tests.support.defects import MOTOR, Rig
 
 DAMAGES = {"normal": Damage(), "outer_race": Damage("outer_race", 0.6), "dry": Damage(roughness=9)}
@@ -37,12 +40,18 @@ def rows(tmp_path_factory):
     return listed
 
 
-def train(folder, rows, *options, without=()):
+def listed(folder, rows, without=()):
     with (folder / "manifest.csv").open("w", newline="") as file:
         writer = csv.DictWriter(file, [name for name in rows[0] if name not in without], extrasaction="ignore")
         writer.writeheader()
         writer.writerows(rows)
-    return CliRunner().invoke(main, ["classifier", "--manifest", str(folder / "manifest.csv"), "-o", folder, *options])
+    return folder / "manifest.csv"
+
+
+def train(folder, rows, *options, without=()):
+    return CliRunner().invoke(
+        main, ["classifier", "--manifest", str(listed(folder, rows, without)), "-o", folder, *options]
+    )
 
 
 def accuracy(result):
@@ -88,13 +97,24 @@ def test_a_manifest_that_cannot_teach_is_refused(tmp_path, rows):
     assert not (tmp_path / "classifier.onnx").exists()
 
 
-def test_the_general_model_is_built_from_the_simulator_and_the_seed(tmp_path, monkeypatch):
-    monkeypatch.setattr(general, "MACHINES_A_BATCH", 4)
+def test_the_general_model_is_built_from_the_recordings_and_the_seed(tmp_path, monkeypatch, rows):
+    for name, value in {"BATCHES": 1, "CASES_A_BATCH": 10, "MEMBERS": 2}.items():
+        monkeypatch.setattr(general, name, value)
+    manifest = str(listed(tmp_path, [row | {"set": "wind" if row["label"] == "dry" else "shop_1"} for row in rows]))
     for name in "ab":
-        general.build(tmp_path / name, 0, batches=3)
+        CliRunner().invoke(main, ["shipped", manifest, "--only", "classifier", "-o", tmp_path / name])
     assert (tmp_path / "a/classifier.onnx").read_bytes() == (tmp_path / "b/classifier.onnx").read_bytes()
-    assert "simulated machines alone" in (tmp_path / "a/classifier.md").read_text()
-    assert Network(tmp_path / "a/classifier.onnx").info.inputs == shipped("classifier").info.inputs
+    assert "| shop " in (tmp_path / "a/classifier.md").read_text()
+    info = Network(tmp_path / "a/classifier.onnx").info
+    assert (info.inputs, info.settings["rigs"]) == (shipped("classifier").info.inputs, ["shop", "simulator"])
+
+
+def test_the_features_are_those_that_the_shipped_model_was_fitted_on():
+    """If this fails, run `make models`."""
+    info = shipped("classifier").info
+    assert probe_features() == pytest.approx(np.array(info.settings["probe"]), abs=0.02)
+    assert info.labels == CLASSES
+    assert not set(SCORE_ONLY) & set(info.settings["rigs"])
 
 
 def test_cwru_with_whole_specimens_held_out(tmp_path, real_data):

@@ -20,7 +20,17 @@ from bearingd_training.parallel import progress
 from bearingd_training.rbm import Rbm, fit_rbm, random_rbm
 from bearingd_training.recipe import TAO, XU, Activation, Recipe
 
-__all__ = ["TAO", "XU", "Dbn", "Recipe", "fit_autoencoder", "fit_classifier", "pretrain", "search_sizes"]
+__all__ = [
+    "TAO",
+    "XU",
+    "Dbn",
+    "Recipe",
+    "fit_autoencoder",
+    "fit_classifier",
+    "pretrain",
+    "refit_classifier",
+    "search_sizes",
+]
 
 Scaling = tuple[ArrayLike, ArrayLike]  # offset and scale, for each input or for all
 
@@ -73,20 +83,33 @@ def fit_classifier(
     seed: int,
     scaling: Scaling | None = None,
     weights: ArrayLike | None = None,
+    classes: int | None = None,
 ) -> Dbn:
-    """A softmax over the classes 0 to `labels.max()`. `weights` says how much each example counts."""
+    """A softmax over that many classes, or else 0 to `labels.max()`. `weights` says how much each example counts."""
     rng = np.random.default_rng(seed)
     scaler = _scaler(data, recipe, scaling)
+    rbms = pretrain(data, scaler, hidden_sizes, recipe, rng)
+    rbms.append(random_rbm(hidden_sizes[-1], classes or int(np.max(labels)) + 1, rng))
+    return refit_classifier(replace(scaler, layers=_upward(rbms), output="softmax"), data, labels, recipe, rng, weights)
+
+
+def refit_classifier(
+    dbn: Dbn,
+    data: Floats,
+    labels: NDArray[np.integer[Any]],
+    recipe: Recipe,
+    seed: int | np.random.Generator,
+    weights: ArrayLike | None = None,
+) -> Dbn:
+    """Fine-tunes it further."""
     importance = np.ones(len(data), np.float32) if weights is None else np.asarray(weights, np.float32)
     targets = Targets(np.asarray(labels, np.intp), importance / importance.mean())
     if any(part.shape != (len(data),) or part.min() < 0 for part in targets):
         raise ValueError(f"each of the {len(data)} examples needs one label and one weight, neither negative")
-    rbms = pretrain(data, scaler, hidden_sizes, recipe, rng)
-    rbms.append(random_rbm(hidden_sizes[-1], int(targets.labels.max()) + 1, rng))
-    activations: list[Activation] = ["sigmoid" for _ in hidden_sizes]
-    examples = Examples(data, scaler.forward, recipe.batch)
-    layers = finetune(_upward(rbms), [*activations, "softmax"], examples, targets, recipe, rng)
-    return _converged(replace(scaler, layers=layers, output="softmax"))
+    activations: list[Activation] = ["sigmoid" for _ in dbn.layers[1:]]
+    examples = Examples(data, replace(dbn, layers=[]).forward, recipe.batch)
+    layers = finetune(dbn.layers, [*activations, "softmax"], examples, targets, recipe, np.random.default_rng(seed))
+    return _converged(replace(dbn, layers=layers))
 
 
 def pretrain(

@@ -1,5 +1,7 @@
-"""The shipped classifier: fitted on the simulator alone."""
+"""The shipped classifier: pretrained on the simulator, and fine-tuned on real recordings."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -7,77 +9,73 @@ from pathlib import Path
 import numpy as np
 from scipy.linalg import block_diag
 
-from bearingd.monitor.detectors.defects.belief import NAMING
-from bearingd.monitor.detectors.defects.families import FAULTS
 from bearingd.monitor.detectors.defects.features import FEATURES, columns
+from bearingd.monitor.detectors.defects.odds import CLASSES
 from bearingd.monitor.network import ModelInfo
+from bearingd.recordings import Row
+from bearingd.samples import Floats
 from bearingd_training.compare.tables import markdown
-from bearingd_training.dbn import Dbn, Recipe, fit_classifier
+from bearingd_training.dbn import Dbn, Recipe, fit_classifier, refit_classifier
 from bearingd_training.export import export
-from bearingd_training.general_examples import Examples, joined, simulate_examples
+from bearingd_training.general_cases import SIMULATOR
+from bearingd_training.general_examples import (
+    Examples,
+    joined,
+    probe_features,
+    real_examples,
+    simulated_examples,
+    taught,
+)
 from bearingd_training.parallel import run_all
 
-BATCHES, MACHINES_A_BATCH = 48, 250
-HELD_OUT = 24  # one batch in this many is kept for the card's scores
+BATCHES, CASES_A_BATCH = 12, 1000  # of simulated machines, and as many of real recordings
 HIDDEN, MEMBERS = (48, 24), 6  # one network's answer on a real machine varies with its seed; a committee's hardly does
-RECIPE = Recipe(pretrain_epochs=1, finetune_epochs=2, rate=0.002, weight_decay=5e-6)
-
-# A real machine is never quite a simulated one, so each example is learned in several blurred copies.
-COPIES = 4
-SCATTERS = (0.3, 0.5, 0.7)  # of each feature's standard deviation, for the members in turn
-OWN_SCATTERS = {"fault": 0.0, "deepest": 0.25, "rivals": 0.3, "distances": 0.3}  # these mean the same on any machine
-DILUTION = 1.5  # nepers by which unrelated strikes may weaken the echoes
-
-# Under all of these, a family holds no trace of its defect and teaches only noise.
-SHOWING_SCORE, SHOWING_PLAIN_HEIGHT, SHOWING_ECHO = 2.6, 4.0, 2.0
-# How much each of FAULTS counts against its absence. Sound bearings have no line at 2×BSF, and a sound
-# inner ring's are later told by their depth.
-PRIOR_ODDS = (2.0, 2.2, 2.5, 1.0, 1.0)
+PRETRAINING = Recipe(pretrain_epochs=1, finetune_epochs=3, rate=0.002, weight_decay=2e-5)
+FINE_TUNING = replace(PRETRAINING, finetune_epochs=6, finetune_rate=0.005)
+COPIES, SCATTER = 2, 0.2  # each example is learned in copies, blurred by this share of each feature's deviation
+ELEMENT_WEIGHT = 2.0  # a sound bearing has lines at its races' orders, but none at its elements'
 
 
-def build(folder: Path, seed: int, scheduler: str | None = None, batches: int = BATCHES) -> None:
-    """Writes classifier.onnx and its card."""
-    simulate = partial(simulate_examples, machines=MACHINES_A_BATCH)
-    fit(run_all(simulate, [(seed, batch) for batch in range(batches)], scheduler, "Simulating machines"), folder, seed)
+def build(folder: Path, rows: Sequence[Row], seed: int, scheduler: str | None = None) -> None:
+    """Writes classifier.onnx and its card. With no recordings it is fitted on the simulator alone."""
+    examples = make_examples(rows, seed, scheduler)
+    write(fine_tuned(pretrained(examples, seed), examples, seed), examples, folder, seed)
 
 
-def fit(batches: list[Examples], folder: Path, seed: int) -> None:
-    """Each machine lies in one batch, so none is both learned and tested."""
-    test = _showing(joined(batches[::HELD_OUT]))
-    train = _showing(joined([batch for number, batch in enumerate(batches) if number % HELD_OUT]))
-    dbn = _committee(
-        [_member(train, SCATTERS[member % len(SCATTERS)], seed * MEMBERS + member) for member in range(MEMBERS)]
-    )
-    info = ModelInfo(features="orders", inputs=FEATURES, labels=("absent", "present"))
-    export(dbn, info, folder / "classifier.onnx", test.features)
-    (folder / "classifier.md").write_text(_card(dbn, train, test, seed), encoding="utf-8")
+def make_examples(rows: Sequence[Row], seed: int, scheduler: str | None = None) -> Examples:
+    seeds = [(seed, batch) for batch in range(BATCHES)]
+    real = run_all(partial(real_examples, rows, CASES_A_BATCH), seeds, scheduler, "Stretching recordings")
+    simulated = run_all(partial(simulated_examples, CASES_A_BATCH), seeds, scheduler, "Simulating machines")
+    return joined([examples for batch in (*real, *simulated) for examples in batch])
 
 
-def _showing(examples: Examples) -> Examples:
-    features = examples.features
-    is_element = features[:, columns("fault")[FAULTS.index("rolling_element")]] > 0
-    shows = features[:, columns("family")[0]] > SHOWING_SCORE
-    shows |= features[:, columns("plain_heights")[:2]].mean(axis=1) > SHOWING_PLAIN_HEIGHT
-    shows |= is_element & (features[:, columns("echoes")[0]] > SHOWING_ECHO)
-    kept = ~examples.present | (examples.on_its_lines & shows)
-    return Examples(*(column[kept] for column in examples))
+def pretrained(examples: Examples, seed: int) -> list[Dbn]:
+    """The committee's members, which have seen only the simulator."""
+    simulated = examples.only((examples.rigs == SIMULATOR).all(axis=1))
+    scaling = simulated.features.mean(axis=0), 1 / (simulated.features.std(axis=0) + 0.01)
+    members = []
+    for own_seed in range(seed * MEMBERS, (seed + 1) * MEMBERS):
+        features, classes, weights = _blurred(simulated, scaling[1], own_seed)
+        members.append(fit_classifier(features, classes, HIDDEN, PRETRAINING, own_seed, scaling, weights, len(CLASSES)))
+    return members
 
 
-def _member(examples: Examples, share: float, seed: int) -> Dbn:
-    """One network judges every fault, each by itself, so that what it learns of one serves the others."""
-    rng = np.random.default_rng(seed)
-    features = examples.features
-    spread = features.std(axis=0)
-    scatter = np.full(FEATURES, share, np.float32)
-    for group, own_share in OWN_SCATTERS.items():
-        scatter[columns(group)] = own_share
-    blurred = np.tile(features, (COPIES, 1))
-    blurred += scatter * spread * rng.standard_normal(blurred.shape, np.float32)
-    weakening = np.minimum(1, np.exp(rng.uniform(-DILUTION, DILUTION, (len(blurred), 1))))
-    blurred[:, columns("echoes")] = np.arcsinh(np.sinh(blurred[:, columns("echoes")]) * weakening)
-    labels = np.tile(examples.present.astype(int), COPIES)
-    weights = np.tile(np.where(examples.present, features[:, columns("fault")] @ PRIOR_ODDS, 1), COPIES)
-    return fit_classifier(blurred, labels, HIDDEN, RECIPE, seed, (features.mean(axis=0), 1 / (spread + 0.01)), weights)
+def fine_tuned(members: Sequence[Dbn], examples: Examples, seed: int) -> Dbn:
+    """The simulated examples stay among the real ones, or it would forget what no recording shows."""
+    tuned = []
+    for own_seed, member in enumerate(members, seed * MEMBERS):
+        features, classes, weights = _blurred(examples, member.scale, own_seed)
+        tuned.append(refit_classifier(member, features, classes, FINE_TUNING, own_seed, weights))
+    return _committee(tuned)
+
+
+def _blurred(examples: Examples, scale: Floats, seed: int) -> tuple[Floats, np.ndarray, np.ndarray]:
+    """The features, classes and weights of the copies."""
+    scatter = np.float32(SCATTER) / scale
+    scatter[columns("sought")] = 0
+    features, classes = np.tile(examples.features, (COPIES, 1)), np.tile(taught(examples), COPIES)
+    features += scatter * np.random.default_rng(seed).standard_normal(features.shape, np.float32)
+    return features, classes, np.where(classes == CLASSES.index("rolling_element"), ELEMENT_WEIGHT, 1)
 
 
 def _committee(members: list[Dbn]) -> Dbn:
@@ -91,29 +89,22 @@ def _committee(members: list[Dbn]) -> Dbn:
     return replace(members[0], layers=layers)
 
 
-def _card(dbn: Dbn, train: Examples, test: Examples, seed: int) -> str:
-    named = dbn.forward(test.features)[:, 1] >= NAMING
-    rows = []
-    for fault, column in zip(FAULTS, columns("fault"), strict=True):
-        own = test.features[:, column] > 0
-        counts = (named[own & test.present], named[own & ~test.present])
-        rows.append([fault, *(f"{each.sum()} of {len(each)}" for each in counts)])
-    sizes = "-".join(map(str, (FEATURES, *HIDDEN, 2)))
-    return f"""# classifier.onnx
+def write(dbn: Dbn, examples: Examples, folder: Path, seed: int) -> None:
+    """The metadata has the rigs, so that none is scored unawares, and a probe's features, so that a change shows."""
+    counts = Counter(examples.rigs[:, 0].tolist())
+    settings = {"rigs": sorted(counts), "probe": probe_features().astype(float).round(3).tolist()}
+    info = ModelInfo(features="orders", inputs=FEATURES, labels=CLASSES, settings=settings)
+    export(dbn, info, folder / "classifier.onnx", examples.features[:1000])
+    sizes = "-".join(map(str, (FEATURES, *HIDDEN, len(CLASSES))))
+    card = f"""# classifier.onnx
 
-The general fault classifier: the mean of {MEMBERS} DBNs of {sizes} units. It judges one family of
-envelope lines at a time: each defect of each bearing, and the strongest strikes at any order. It takes any number of
-sensors at any rate.
+The general fault classifier: the mean of {MEMBERS} DBNs of {sizes} units. It judges one family of envelope lines at a
+time: each defect of each bearing, and the strongest strikes at any order. It takes any number of sensors at any rate.
 
-It was fitted on simulated machines alone: {len(train.present):,} families, seed {seed}. Its features, its settings and
-the simulator were chosen while looking at real recordings. `bearingd-train shipped` rebuilds it.
+`bearingd-train shipped`, with seed {seed}, pretrained it on the simulator and fine-tuned it on these families of lines:
 
-## On simulated machines that it has not seen
+{markdown(["From", "Families"], [[rig, f"{count:,}"] for rig, count in sorted(counts.items())])}
 
-Families that reach a probability of {NAMING} in a single record, before their depth and growth are weighed. Those that
-hold no trace of their defect are left out.
-
-{markdown(["Fault", "Where it is present", "Where it is absent"], rows)}
-
-These figures show that it learned the simulator. They prove nothing of real bearings: see docs/diagnosis.md.
+A score on these rigs is not blind. docs/diagnosis.md has the scores with each rig left out, and credits the recordings.
 """
+    (folder / "classifier.md").write_text(card, encoding="utf-8")

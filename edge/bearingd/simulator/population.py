@@ -50,7 +50,7 @@ def random_machine(rng: np.random.Generator) -> Machine:
         slip=float(np.clip(rng.laplace(0, 0.006), -0.025, 0.025)),
         jitter=spread(0.00005, 0.02),
         load_zone=spread(0.1, 4),
-        turning_load=sometimes(0.55, 0.05, 4),
+        turning_load=sometimes(0.4, 0.03, 2),
         unevenness=spread(0.03, 0.8),
         element_scatter=sometimes(0.6, 0.03, 0.4),
         spall_edge_hz=sometimes(0.25, 300, 3000) or np.inf,

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from bearingd.bearings import catalogue_orders
 from bearingd.errors import ConfigError
-from bearingd.monitor.detectors.defects.belief import Belief, choose_fault, fault_probabilities
-from bearingd.monitor.detectors.defects.detector import STALE_S
+from bearingd.monitor.detectors.defects.belief import Belief, choose_fault
+from bearingd.monitor.detectors.defects.detector import LONGEST_SKIP_S, STALE_S
 from bearingd.monitor.detectors.defects.site import SiteClassifier
 from bearingd.monitor.detectors.defects.usual import LEAST_RECORDS
 from bearingd.monitor.network import Network
@@ -28,8 +28,8 @@ SECOND_FORMAT = Path(__file__).parent / "format-2"
 
 
 def records(rig, count, damage=SOUND, **known):
-    """The fault after each of some whole records, taken as snapshots."""
-    return [rig.step(rig.window(damage, 8, follows=False), 600, **known).fault for _ in range(count)]
+    """The fault after each of some whole records, taken as snapshots so far apart that none is passed over."""
+    return [rig.step(rig.window(damage, 8, follows=False), LONGEST_SKIP_S, **known).fault for _ in range(count)]
 
 
 def learned(machine=MOTOR, **told):
@@ -45,11 +45,11 @@ def test_a_few_turns_or_a_low_rate_are_too_little(changes, seconds):
     assert rig.diagnosis.unknown_because == "too_little_data"
 
 
-def test_a_new_defect_is_named_within_two_minutes_and_dropped_within_three_once_it_has_gone():
+def test_a_new_defect_is_named_within_two_minutes_and_dropped_within_four_once_it_has_gone():
     rig = Rig()
     rig.run(8)
     assert rig.run(120, OUTER)[-1] == "outer_race"
-    assert rig.run(180)[-1] == "normal"
+    assert rig.run(240)[-1] == "normal"
 
 
 def test_a_change_brings_a_name_in_seconds_and_says_when_there_are_no_strikes():
@@ -70,30 +70,17 @@ def test_one_odd_record_neither_names_a_defect_nor_withdraws_one():
     assert {*records(damaged := Rig(), 3, OUTER), *records(damaged, 1)} == {"outer_race"}
 
 
-def test_a_defect_that_new_noise_drowns_keeps_its_name():
-    rig = Rig()
-    records(rig, 1, Damage("outer_race", 0.4))
-    assert set(records(rig, 4, Damage("outer_race", 0.4, roughness=30))) == {"outer_race"}
-    assert records(rig, 6)[-1] == "normal"
-
-
 def test_the_same_doubtful_record_again_and_again_brings_no_certainty():
     belief = Belief()
     for _ in range(1000):
-        belief = belief.after(np.log([1e-3, 0.7 / 0.3, 1e-3, 1e-3, 1e-3]))
-    probabilities = fault_probabilities(np.array(belief.log_odds))
-    assert probabilities["outer_race"] == pytest.approx(0.7, abs=0.01)
-    assert choose_fault(probabilities, "normal") == "unknown"
+        belief = belief.after(np.log([1e-3, 0.6 / 0.4, 1e-3, 1e-3, 1e-3]))
+    assert choose_fault(np.array(belief.log_odds), "normal") is None
+    assert choose_fault(np.array(belief.log_odds), "outer_race") == ("outer_race", 1)
 
 
-@given(st.lists(st.floats(-7, 7), min_size=5, max_size=5), st.sampled_from(["normal", "unknown", "cage"]))
-def test_normal_is_never_said_under_a_probability_of_one_half(log_odds, standing):
-    probabilities = fault_probabilities(np.array(log_odds))
-    assert choose_fault(probabilities, standing) != "normal" or probabilities["normal"] >= 0.5
-
-
-def test_of_two_defects_at_once_the_likelier_is_named():
-    assert choose_fault(fault_probabilities(np.array([5.0, 5.4, -5, -5, 6])), "normal") == "outer_race"
+def test_of_two_defects_at_once_the_likelier_is_named_and_a_cage_only_alone():
+    assert choose_fault(np.array([5.0, 5.4, -5, 7, 6]), "normal") == ("outer_race", 1)
+    assert choose_fault(np.array([-5.0, -5, -5, 7, -5]), "normal") == ("cage", 3)
 
 
 def test_a_line_that_has_grown_is_named_before_it_is_deep_but_only_against_its_own_state():

@@ -9,7 +9,7 @@ from bearingd.bearings import Orders
 from bearingd.config.asset import NAMEPLATE_RANGE
 from bearingd.messages import DEFECTS, UnknownBecause
 from bearingd.monitor.detectors.defects.families import HARMONICS, SLIP_RANGE, Family, FamilySearch, defects
-from bearingd.monitor.detectors.defects.features import FEATURES, Describer, columns
+from bearingd.monitor.detectors.defects.features import FEATURES, columns, describe
 from bearingd.monitor.detectors.defects.record import Record, is_measured, long_enough
 from bearingd.monitor.detectors.defects.spectra import Spectra
 from bearingd.monitor.detectors.defects.speed import COMMON_HZ, Speed, find_speed, strongest_strikes_hz
@@ -87,15 +87,18 @@ class Setup(NamedTuple):
         speed = find_speed(spectra, self.rpm_range, self.nominal_rpm, self.bearings)
         search = FamilySearch(spectra, speed or _stand_in(spectra))
         if unreadable := self._unreadable(spectra, search.speed):
-            rows = len(sought) + 1
-            return EnvelopeAnalysis(search, speed, [None] * rows, np.zeros((rows, FEATURES), np.float32), unreadable)
+            count = len(sought) + 1
+            return EnvelopeAnalysis(search, speed, [None] * count, np.zeros((count, FEATURES), np.float32), unreadable)
         strongest = search.at_any_order()
         found = [search.at_order(defect) if speed else None for defect in sought]
         families = [each if each and not search.is_foreign(each, self.foreign_orders) else None for each in found]
         families.append(next((each for each in strongest if not search.is_foreign(each, self.foreign_orders)), None))
-        describer = Describer(search, [family for family in {*families, *strongest[:1]} if family])
-        features = [describer.features(family) if family else np.zeros(FEATURES, np.float32) for family in families]
-        return EnvelopeAnalysis(search, speed, families, np.array(features))
+        features = np.zeros((len(families), FEATURES), np.float32)
+        if rows := [row for row, family in enumerate(families) if family]:
+            described = [family for family in families if family]
+            foreign = [family for family in strongest[:1] if family not in described]  # a rival to them all
+            features[rows] = describe(search, [*described, *foreign])[: len(rows)]
+        return EnvelopeAnalysis(search, speed, families, features)
 
     def _unreadable(self, spectra: Spectra, speed: Speed) -> UnknownBecause | None:
         if not self._resolves(spectra.rate_hz, speed.hz):

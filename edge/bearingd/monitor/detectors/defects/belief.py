@@ -9,10 +9,9 @@ from bearingd.monitor.detectors.defects.families import UNIDENTIFIED
 # Records of one machine share its quirks, so they are averaged, never multiplied: time alone brings no certainty.
 NEWEST_WEIGHT = 0.35
 MOST_LOG_ODDS = 7.0  # bounds what one record can do, so that a single odd one names nothing
-NAMING = 0.8  # a false diagnosis costs four times a missed one
-SURELY_DAMAGED = 0.98  # then the likelier of two defects is named
-KEEPING = 0.3  # a name stands until it is this unlikely
-LIKELIER = 0.5
+NAMING_LOG_ODDS = 0.85  # 70%, since a false diagnosis costs more than a missed one
+UNVOUCHED_LOG_ODDS = 0.55  # more, to 80%, for strikes that no given order vouches for
+HOLDING_LOG_ODDS = 1.7  # in favour of the verdict that stands
 
 
 class Belief(Struct, frozen=True):
@@ -22,35 +21,28 @@ class Belief(Struct, frozen=True):
     records: int = 0
 
     def after(self, log_odds: np.ndarray) -> "Belief":
-        weight = max(1 / (self.records + 1), NEWEST_WEIGHT)
+        """It begins afresh if it was about other things."""
+        records = self.records if len(log_odds) == len(self.log_odds) else 0
+        weight = max(1 / (records + 1), NEWEST_WEIGHT)
         newest = np.clip(log_odds, -MOST_LOG_ODDS, MOST_LOG_ODDS)
-        mean = weight * newest + (1 - weight) * np.array(self.log_odds or newest)
-        return Belief(tuple(mean.round(3).tolist()), self.records + 1)
+        mean = weight * newest + (1 - weight) * np.array(self.log_odds if records else newest)
+        return Belief(tuple(mean.round(3).tolist()), records + 1)
 
 
-def fault_probabilities(log_odds: np.ndarray) -> dict[str, float]:
-    """From the log odds of each bearing's four defects, and then those of strikes at any order.
+def probability(log_odds: float) -> float:
+    return round(float(1 / (1 + np.exp(-log_odds))), 3)
 
-    The defects compete, and `normal` is what they and the strikes leave. `unidentified` is the chance of strikes,
-    whether or not a defect explains them.
+
+def choose_fault(log_odds: np.ndarray, standing: str, margin: float = 0.0) -> tuple[str, int] | None:
+    """The fault and its place among the log odds: those of each bearing's DEFECTS, and last of strikes at any order.
+
+    `standing` is the fault so far. Any other needs the `margin` too.
     """
-    odds = np.exp(log_odds[:-1]).reshape(-1, len(DEFECTS)).max(axis=0, initial=0.0)
-    strikes_odds = float(np.exp(log_odds[-1]))
-    odds[-1] /= 1 + odds[:-1].sum() + strikes_odds  # any defect may swell with the cage: its lines count only alone
-    total = 1 + float(odds.sum())
-    named = dict(zip(DEFECTS, (odds / total).tolist(), strict=True))
-    return named | {UNIDENTIFIED: strikes_odds / (1 + strikes_odds), "normal": 1 / total / (1 + strikes_odds)}
-
-
-def choose_fault(probabilities: dict[str, float], standing: str) -> str:
-    """`standing` is the fault so far. Gives `unknown` if nothing is likely enough."""
-    best = max(DEFECTS, key=probabilities.__getitem__)
-    kept = standing in DEFECTS and probabilities[standing] >= KEEPING
-    damaged = sum(probabilities[fault] for fault in DEFECTS) >= SURELY_DAMAGED
-    if probabilities[best] >= NAMING or (damaged and not kept):
-        return best
-    if kept:
-        return standing
-    if probabilities[UNIDENTIFIED] >= (KEEPING if standing == UNIDENTIFIED else NAMING):
-        return UNIDENTIFIED
-    return "normal" if probabilities["normal"] >= LIKELIER else "unknown"
+    faults = np.array([*DEFECTS * (len(log_odds) // len(DEFECTS)), UNIDENTIFIED])
+    scores = log_odds - NAMING_LOG_ODDS + np.where(faults == standing, HOLDING_LOG_ODDS, -margin)
+    scores[-1] -= UNVOUCHED_LOG_ODDS
+    is_cage = faults == "cage"
+    if scores[~is_cage].max() >= 0:  # any defect may swell with the cage: its lines count only alone
+        scores[is_cage] = -np.inf
+    best = int(scores[:-1].argmax()) if scores[:-1].max(initial=-1) >= 0 else -1
+    return (str(faults[best]), best) if scores[best] >= 0 else None

@@ -7,38 +7,22 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bearingd.bearings import Bearing
+from bearingd.bearings import Bearing, Orders
 from bearingd.messages import DEFECTS, Diagnosis, UnknownBecause
 from bearingd.monitor.detectors.defects import evidence
 from bearingd.monitor.detectors.defects.analysis import EnvelopeAnalysis
-from bearingd.monitor.detectors.defects.belief import Belief, choose_fault, fault_probabilities
-from bearingd.monitor.detectors.defects.families import FAULTS, UNIDENTIFIED
+from bearingd.monitor.detectors.defects.belief import HOLDING_LOG_ODDS, Belief, choose_fault, probability
+from bearingd.monitor.detectors.defects.families import UNIDENTIFIED
 from bearingd.monitor.detectors.defects.odds import Odds
 from bearingd.monitor.detectors.defects.site import SiteClassifier, site_examples
 from bearingd.samples import Floats
 
-DROWNING = 2.0  # times a band's power
-MOST_DROWNED_RECORDS = 60  # half an hour or more, after which the noise is the machine's own
+NORMAL_LOG_ODDS = -0.4  # 60% sound, since a false all-clear is the worst mistake
+MOST_DOUBT = 2.5  # in log odds: no record is as sure of soundness, so more would take many records to undo
 
 
 def unknown(because: UnknownBecause, rpm: float | None = None) -> Diagnosis:
     return Diagnosis("unknown", None, because, rpm)
-
-
-class Sighting(Struct, frozen=True):
-    """Where the standing fault was last seen."""
-
-    row: int  # among an analysis's families
-    view: int
-    power_g2: float  # of that view's band
-    drowned_records: int = 0  # since then
-
-    def is_drowned(self, analysis: EnvelopeAnalysis, odds: Odds) -> bool:
-        """Lines that vanish under new noise, as of cavitation or a dry bearing, have not gone."""
-        powers_g2 = analysis.search.spectra.power_g2
-        louder = self.view < len(powers_g2) and powers_g2[self.view] > DROWNING * self.power_g2
-        shown = odds.log_odds[[self.row, -1]].max() > 0
-        return bool(louder and not shown and self.drowned_records < MOST_DROWNED_RECORDS)
 
 
 class Conclusion(Struct, frozen=True):
@@ -48,74 +32,112 @@ class Conclusion(Struct, frozen=True):
     reason: str = ""  # empty unless there is a fault
     belief: Belief = Belief()  # the shipped network's
     site_belief: Belief = Belief()
-    seen: Sighting | None = None
+    doubts: Belief = Belief()
+    early_signs: bool = False
+    estimates: dict[str, Orders] = {}  # by designation: the orders that its own strikes have shown
+
+    def afresh(self) -> "Conclusion":
+        """Its verdict, without the records behind it."""
+        return Conclusion(self.diagnosis, early_signs=self.early_signs, estimates=self.estimates)
+
+
+class Look(Struct, frozen=True):
+    """One record, or the beginning of one."""
+
+    analysis: EnvelopeAnalysis
+    odds: Odds
+    statistics: Sequence[Floats]  # the site model's inputs, if there is one
+    margin: float  # the log odds that a new fault needs to spare
+    is_usual: bool  # the usual spectrum is known, and nothing has grown over it
+    accepted: bool  # an operator has said that it shows no defect
 
 
 class Diagnoser:
     def __init__(self, bearings: Sequence[Bearing], site: SiteClassifier | None, catalogue: Path | None) -> None:
-        self.names = [bearing.name for bearing in bearings if bearing.orders]
-        self._all_known = 0 < len(self.names) == len(bearings)
+        self._bearings = [bearing for bearing in bearings if bearing.is_known]
+        self._all_known = 0 < len(self._bearings) == len(bearings)
+        self._has_orders = any(bearing.orders for bearing in bearings)
         self._site = site
         self._catalogue = catalogue
 
-    def conclude(
-        self, before: Conclusion, analysis: EnvelopeAnalysis, odds: Odds, statistics: Sequence[Floats]
-    ) -> Conclusion:
-        """With one more record. `statistics` are the site model's inputs, if there is one."""
-        if (seen := before.seen) and seen.is_drowned(analysis, odds):
-            return replace(before, seen=replace(seen, drowned_records=seen.drowned_records + 1))
-        conclusion = self._by_shipped_network(before, analysis, odds)
-        site = self._site
-        if not site or not sum(map(len, statistics)) or (site.needs_orders and not (self.names and analysis.speed)):
+    def bearings(self, conclusion: Conclusion) -> list[Bearing]:
+        """Those whose parts can be named, with the orders that have been estimated."""
+        return [replace(each, orders=conclusion.estimates.get(each.name or "", each.orders)) for each in self._bearings]
+
+    def conclude(self, before: Conclusion, look: Look) -> Conclusion:
+        """With one more record."""
+        conclusion = self._by_shipped_network(before, look)
+        site, analysis = self._site, look.analysis
+        if not site or not sum(map(len, look.statistics)):
             return conclusion
-        examples = site_examples(statistics, analysis.summary() if site.needs_orders else None)
-        site_belief = before.site_belief.after(site.log_probabilities(examples))
-        label, probability = site.choose(site_belief, before.diagnosis.fault)
+        if site.needs_orders and not (self._has_orders and analysis.speed):
+            return conclusion
+        examples = site_examples(look.statistics, analysis.summary() if site.needs_orders else None)
+        conclusion = replace(conclusion, site_belief=before.site_belief.after(site.log_probabilities(examples)))
+        label, chance = site.choose(conclusion.site_belief, before.diagnosis.fault)
         if not _site_label_adds(label, conclusion.diagnosis):
-            return replace(conclusion, site_belief=site_belief)
-        diagnosis = Diagnosis(label, round(probability, 3), None, conclusion.diagnosis.rpm)
-        reason = "" if label == "normal" else evidence.site_reason(label)
-        return Conclusion(diagnosis, reason, conclusion.belief, site_belief)
+            return conclusion
+        diagnosis = Diagnosis(label, round(chance, 3), None, conclusion.diagnosis.rpm)
+        return replace(conclusion, diagnosis=diagnosis, reason="" if label == "normal" else evidence.site_reason(label))
 
-    def _by_shipped_network(self, before: Conclusion, analysis: EnvelopeAnalysis, odds: Odds) -> Conclusion:
-        standing = before.diagnosis.fault
-        belief = before.belief.after(odds.log_odds)
-        log_odds = np.array(belief.log_odds)
-        probabilities = fault_probabilities(log_odds)
-        fault = choose_fault(probabilities, standing)
-        speed = analysis.speed
-        rpm = round(60 * speed.hz, 1) if speed and (speed.credible or fault in DEFECTS) else None
-        if fault not in FAULTS:
-            in_doubt = fault == "unknown" or (odds.suspicious and standing != "normal")
-            if because := self._why_not_normal(analysis, in_doubt):
-                return Conclusion(unknown(because, rpm), "", belief)
-            return Conclusion(Diagnosis("normal", round(probabilities["normal"], 3), None, rpm), "", belief)
+    def _by_shipped_network(self, before: Conclusion, look: Look) -> Conclusion:
+        analysis, odds, standing = look.analysis, look.odds, before.diagnosis.fault
+        after = replace(
+            before,
+            belief=before.belief.after(odds.log_odds),
+            doubts=before.doubts.after(np.minimum(odds.doubts, MOST_DOUBT)),
+        )
+        chosen = choose_fault(np.array(after.belief.log_odds), standing, look.margin)
+        if chosen is None:
+            return self._without_fault(after, look)
 
-        diagnosis = Diagnosis(fault, round(probabilities[fault], 3), None, rpm)
-        rows = np.arange(DEFECTS.index(fault), len(log_odds) - 1, len(DEFECTS)) if fault in DEFECTS else np.array([-1])
-        row = int(rows[log_odds[rows].argmax()])
-        family = analysis.families[row]
-        if fault == standing and odds.log_odds[row] < 0:  # this record does not show it, so the last evidence stands
-            return replace(before, diagnosis=replace(before.diagnosis, confidence=diagnosis.confidence), belief=belief)
+        fault, entry = chosen
+        confidence, family = probability(after.belief.log_odds[entry]), odds.families[entry]
+        if fault == standing and odds.log_odds[entry] < 0:  # not in this record: the evidence stands
+            return replace(after, diagnosis=replace(before.diagnosis, confidence=confidence))
+        diagnosis = Diagnosis(fault, confidence, None, _rpm(analysis, fault))
         if fault in DEFECTS:
-            diagnosis = replace(diagnosis, bearing=self.names[row // len(DEFECTS)])
-        if family is None:
-            return Conclusion(diagnosis, evidence.reason(diagnosis), belief)
-        lines, impact_g = evidence.cited_lines(analysis.search, family)
-        strikes = None if fault in DEFECTS else evidence.describe_strikes(analysis, family, self._catalogue)
-        diagnosis = replace(diagnosis, evidence=lines, impact_g=impact_g, strikes=strikes)
-        seen = Sighting(row, family.view, float(analysis.search.spectra.power_g2[family.view]))
-        return Conclusion(diagnosis, evidence.reason(diagnosis, odds.growth_db[row] or 0.0), belief, seen=seen)
+            name = self._bearings[entry // len(DEFECTS)].name
+            if name and entry in odds.estimates:
+                after = replace(after, estimates=after.estimates | {name: odds.estimates[entry]})
+            orders = after.estimates.get(name or "")
+            order = orders and round(orders.strikes().get(fault, orders.ftf), 3)
+            diagnosis = replace(diagnosis, bearing=name, estimated_order=order)
+        if family:
+            lines, impact_g = evidence.cited_lines(analysis.search, family)
+            strikes = (
+                evidence.describe_strikes(analysis, family, odds.resemblance, self._catalogue) if entry < 0 else None
+            )
+            diagnosis = replace(diagnosis, evidence=lines, impact_g=impact_g, strikes=strikes)
+        reason = evidence.reason(diagnosis, odds.growth_db[entry])
+        return replace(after, diagnosis=diagnosis, reason=reason, early_signs=False)
 
-    def _why_not_normal(self, analysis: EnvelopeAnalysis, in_doubt: bool) -> UnknownBecause | None:
-        """`normal` says that every bearing's defects were looked for, at a credible speed, and are not there."""
+    def _without_fault(self, after: Conclusion, look: Look) -> Conclusion:
+        damage, signs = after.doubts.log_odds
+        early_signs = signs + HOLDING_LOG_ODDS * after.early_signs >= 0
+        seems_sound = damage - HOLDING_LOG_ODDS * (after.diagnosis.fault == "normal") <= NORMAL_LOG_ODDS
+        is_deep = look.analysis.search.has_deep_strikes() and not (look.accepted and look.is_usual)
+        rpm = _rpm(look.analysis, "normal")
+        diagnosis = Diagnosis("normal", probability(-min(damage, signs) if look.is_usual else -damage), None, rpm)
+        if because := self._not_looked_for(look.analysis):
+            diagnosis = unknown(because, rpm)
+        elif early_signs or is_deep or choose_fault(look.odds.log_odds, "normal") or not (seems_sound or look.is_usual):
+            diagnosis = unknown("inconclusive", rpm)
+        return replace(after, diagnosis=diagnosis, reason="", early_signs=early_signs)
+
+    def _not_looked_for(self, analysis: EnvelopeAnalysis) -> UnknownBecause | None:
+        """`normal` says that every bearing's defects were looked for, at a credible speed."""
         if analysis.unreadable:
             return analysis.unreadable
         if analysis.speed and not self._all_known:
             return "no_geometry"
-        if not (analysis.speed and analysis.speed.credible):
-            return "no_speed"
-        return "inconclusive" if in_doubt else None
+        return None if _rpm(analysis, "normal") else "no_speed"
+
+
+def _rpm(analysis: EnvelopeAnalysis, fault: str) -> float | None:
+    """A speed that only some strikes imply stands or falls with their name."""
+    speed = analysis.speed
+    return round(60 * speed.hz, 1) if speed and (fault in DEFECTS or speed.stands_alone) else None
 
 
 def _site_label_adds(label: str, shipped: Diagnosis) -> bool:

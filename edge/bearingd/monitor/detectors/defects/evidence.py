@@ -1,5 +1,6 @@
 """The lines behind a diagnosis, for a person to check."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +16,13 @@ from bearingd.monitor.detectors.defects.families import (
     Family,
     FamilySearch,
 )
-from bearingd.monitor.detectors.defects.features import columns
-from bearingd.monitor.detectors.defects.usual import CHANCE_RATIO
+from bearingd.monitor.detectors.defects.odds import UNFITTING
 
 LineAmplitudes = tuple[float, float, float, float]  # of the envelope in g, at BPFO, BPFI, 2×BSF and FTF
 
 SHOWN_DB = 8.0  # a lower line is not worth quoting
 GROWN_DB = 3.0  # nor is less growth
-SIDEBAND_HEIGHT = 2.8  # the mean height at which sidebands are there
+CHANCE_RATIO = 11.0  # by which the tallest noise in one run's search exceeds the floor
 MOST_BEARINGS = 6
 PARTS = {"inner_race": "inner-race", "outer_race": "outer-race", "rolling_element": "rolling-element", "cage": "cage"}
 
@@ -55,24 +55,19 @@ def cited_lines(search: FamilySearch, family: Family) -> tuple[tuple[Evidence, .
     return tuple(line for line in lines if line.height_db >= SHOWN_DB), float(f"{impact_g:.3g}") or None
 
 
-def describe_strikes(analysis: EnvelopeAnalysis, family: Family, catalogue: Path | None) -> Strikes:
-    """An inner race passes through the load with each turn of the shaft, and an element with each turn of the cage.
-
-    An outer race has the shaft's sidebands too when the load turns, so the catalogue decides between the races.
-    """
+def describe_strikes(
+    analysis: EnvelopeAnalysis, family: Family, resemblance: Mapping[str, float], catalogue: Path | None
+) -> Strikes:
+    """An outer race has sidebands too when the load turns, so a part that no known bearing fits counts for less."""
     rate_hz = _fundamental_hz(analysis.search, family)
-    if not (analysis.speed and analysis.speed.credible):
+    if not (analysis.speed and analysis.speed.stands_alone):
         return Strikes(round(rate_hz, 2))
     order = rate_hz / analysis.speed.hz
-    shaft_sidebands = analysis.features[-1, columns("whitened_shaft_sidebands")[:2]].mean()
-    cage_sidebands = analysis.features[-1, columns("whitened_cage_sidebands")[0]]
-    parts = ["outer_race"]
-    if max(shaft_sidebands, cage_sidebands) >= SIDEBAND_HEIGHT:
-        parts = ["inner_race" if shaft_sidebands > cage_sidebands else "rolling_element", "outer_race"]
     matches = bearings_striking_at(order, catalogue=catalogue)
-    part = next((part for part in parts if any(match.part == part for match in matches)), parts[0])
-    names = tuple(match.name for match in matches if match.part == part)[:MOST_BEARINGS]
-    return Strikes(round(rate_hz, 2), round(order, 3), part, names)
+    fitting = {match.part for match in matches}
+    part = max(resemblance, key=lambda part: resemblance[part] * (1 if part in fitting else UNFITTING))
+    names = tuple(match.name for match in matches if match.part == part)
+    return Strikes(round(rate_hz, 2), round(order, 3), part, names[:MOST_BEARINGS])
 
 
 def _fundamental_hz(search: FamilySearch, family: Family) -> float:
@@ -114,6 +109,8 @@ def reason(diagnosis: Diagnosis, growth_db: float = 0.0) -> str:
         over = f"{growth_db:.0f} dB above this machine's normal"
     what = "strikes" if strikes or lines[0].line in ("BPFO", "BPFI", "2×BSF", "FTF") else lines[0].line
     text += f": {what} at {strikes.rate_hz if strikes else lines[0].found_hz:.1f} Hz on {lines[0].channel}, {over}"
+    if diagnosis.estimated_order:
+        return f"{text}; its order of {diagnosis.estimated_order:.2f} is estimated"
     return f"{text}; {strikes.order:.2f} a turn fits no given bearing" if strikes and strikes.order else text
 
 

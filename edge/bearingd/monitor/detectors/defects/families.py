@@ -28,7 +28,9 @@ SLIP_COST = 200.0  # the height that a family gives up for each unit of slip
 UNSURE_SLIP_RANGE, UNSURE_SLIP_COST = 0.055, 60.0  # at a nameplate's speed that no line confirms
 PLAIN_WEIGHT = 0.5  # of the plain envelopes beside the whitened ones, since tones beat in them
 STRIKE_ORDERS = (2.2, 24.0)  # where the races and elements of rolling bearings strike
+MOST_KNOCKS = 12  # a turn, from vanes or jaws. Any rate is near some higher harmonic of a wrong speed
 RATE_ERROR = 0.001  # of a rate that is found in a record
+DEEP = 0.6  # a depth of modulation that only plain strikes give
 FREE_CANDIDATES = 4
 FOREIGN_SLIP = 0.015  # a belt creeps, and another bearing slips
 FOREIGN_HEIGHT = 3.0  # the mean height at which another part's family is present
@@ -108,6 +110,7 @@ class FamilySearch:
         scores = HARMONICS[:3] ** -0.5 @ lines[spectra.bins(HARMONICS[:3, None] * rates_hz)]
         misplaced_hz = (PEAK_ERROR / self.turns + RATE_ERROR) * rates_hz  # a harmonic multiplies the speed's error
         synchronous = self._coincides(rates_hz, shaft_hz / 2) | (distance_hz(rates_hz, shaft_hz) < misplaced_hz)
+        synchronous &= rates_hz < (MOST_KNOCKS + 0.25) * shaft_hz
         scores[synchronous | (mains_distance(spectra, rates_hz) < 0.5)] = 0
         families = []
         for _ in range(FREE_CANDIDATES):
@@ -125,6 +128,13 @@ class FamilySearch:
         heights = self.heights[bins][:, views]
         depths = np.sqrt(self.spectra.power[views][:, bins].T)
         return float((HARMONICS[:4] ** -0.5 @ (heights * depths**0.5)) @ [1, PLAIN_WEIGHT])
+
+    def has_deep_strikes(self) -> bool:
+        """At any rate, even a multiple of the speed, unless the shaft's own first two lines are as deep."""
+        power = self.spectra.power[: self.spectra.whitened]
+        knocks = power[:, self.spectra.bins(HARMONICS[:2] * self.speed.hz)].max()
+        first = round(self.speed.hz / self.spectra.bin_hz)  # slower swells are the load's or the cage's
+        return bool(power[:, first:].max(initial=0) > max(DEEP**2, 1.25 * knocks))
 
     def is_foreign(self, family: Family, foreign_orders: Sequence[float]) -> bool:
         """Whether it is a harmonic or a sideband of strikes that another part of the machine is making."""

@@ -7,11 +7,14 @@ from msgspec import Struct, ValidationError, convert
 
 from bearingd.dsp import tao
 from bearingd.errors import ConfigError
-from bearingd.monitor.detectors.defects.belief import KEEPING, LIKELIER, MOST_LOG_ODDS, NAMING, Belief
+from bearingd.monitor.detectors.defects.belief import MOST_LOG_ODDS, Belief
 from bearingd.monitor.measure.segment import Segment
 from bearingd.monitor.network import Network
 from bearingd.samples import Floats
 
+NAMING = 0.8  # a site's few bearings teach less than they seem to
+KEEPING = 0.3  # a label stands until it is this unlikely
+LIKELIER = 0.5
 ORDER_FEATURES = 8  # in the feature set "tao+orders"
 MOST_TURNS = 300  # of one long snapshot
 SIGNED = [tao.NAMES.index("mean"), tao.NAMES.index("skewness")]

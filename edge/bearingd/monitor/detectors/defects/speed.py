@@ -42,6 +42,12 @@ class Speed(NamedTuple):
     score: float  # of the shaft's lines
     tracked_hz: float | None = None
     is_shown: bool = False  # the record has lines at the nameplate's speed that no single window showed
+    is_implied: bool = False  # it was tried only because some strikes would be a defect's at this speed
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it is credible without a defect to vouch for it."""
+        return self.credible and not self.is_implied
 
     def settled(self, is_named: bool) -> Settled | None:
         """What the tracker may take from this record, in which a defect `is_named` or not."""
@@ -78,7 +84,13 @@ def find_speed(
         expected = expected._replace(is_shown=expected.credible)
     likely_hz = (rpm_range[0] / 60, rpm_range[1] / 60) if rpm_range else COMMON_HZ
     possible_hz = (likely_hz[0] * (1 - SLIP), WRONG_NAMEPLATE * nominal_hz) if nominal_hz else ANY_HZ
-    implied = _implied_speeds(spectra, possible_hz, bearings)
+    # Any strikes are some speed's defect, so lines must show that speed too. Only an outer race makes none.
+    is_only_range = rpm_range and nominal_rpm == rpm_range[1] and not (expected and expected.credible)
+    implied = [
+        speed
+        for part, speed in _implied_speeds(spectra, possible_hz, bearings)
+        if speed.credible or (is_only_range and part == "outer_race" and likely_hz[0] <= speed.hz <= likely_hz[1])
+    ]
 
     def worth(speed: Speed) -> float:
         expectations = sum(not _differ(speed.hz, hz) for hz in (tracked_hz, nominal_hz) if hz)
@@ -88,7 +100,9 @@ def find_speed(
     best = max(implied, key=worth, default=None)
     if best is None or (expected and worth(best) + STRIKES_BONUS < worth(expected)):
         return expected
-    return expected if expected and expected.credible and not _differ(best.hz, expected.hz) else best
+    if expected and not _differ(best.hz, expected.hz):
+        return expected if expected.credible else best
+    return best._replace(is_implied=True)
 
 
 def _differ(hz: float, other_hz: float, share: float = SLIP) -> bool:
@@ -118,21 +132,21 @@ def strongest_strikes_hz(spectra: Spectra, lowest_hz: float) -> float | None:
     return float(rates_hz[scores.argmax()]) if scores.max(initial=0) >= PLAIN_STRIKES else None
 
 
-def _implied_speeds(spectra: Spectra, range_hz: tuple[float, float], bearings: Sequence[Orders]) -> list[Speed]:
-    """The speeds at which the strongest strikes would be one of the defects.
-
-    Any strikes are some speed's defect, so the shaft's lines must show that speed too, or for an element the cage's.
-    """
+def _implied_speeds(
+    spectra: Spectra, range_hz: tuple[float, float], bearings: Sequence[Orders]
+) -> list[tuple[str, Speed]]:
+    """The speeds at which the strongest strikes would be each part's. An element's is shown by the cage's lines too."""
     lowest_hz = 2 * max(range_hz[0], RESOLVING_TURNS / spectra.seconds)
     rate_hz = strongest_strikes_hz(spectra, lowest_hz) if bearings else None
     if rate_hz is None:
         return []
     implied = []
     for orders in bearings:
-        for order, line_order in ((orders.bpfo, 1.0), (orders.bpfi, 1.0), (2 * orders.bsf, orders.ftf)):
+        for part, order in orders.strikes().items():
             if range_hz[0] <= rate_hz / order <= range_hz[1]:
-                implied.append(_placed(spectra, rate_hz / order, ORDER_ERROR, line_order))
-    return [speed for speed in implied if speed.credible]
+                line_order = orders.ftf if part == "rolling_element" else 1.0
+                implied.append((part, _placed(spectra, rate_hz / order, ORDER_ERROR, line_order)))
+    return implied
 
 
 def _refined_hz(spectra: Spectra, speed_hz: float) -> float:

@@ -22,13 +22,17 @@ class Stored(msgspec.Struct, frozen=True):
     orders: tuple[Orders, ...]
     site_labels: tuple[str, ...]
     conclusion: Conclusion = Conclusion()
+    designations: tuple[str, ...] | None = None  # of the bearings whose orders may be estimated
+    accepted: bool = False  # an operator has said that the usual strikes are no defect
 
-    def restored(self, part: bytes) -> Conclusion:
+    def restored(self, part: bytes) -> "Stored":
         """A diagnosis outlasts a new model, but not other bearings."""
         old = msgspec.json.decode(part, type=Stored)
-        if old.orders != self.orders:
-            return Conclusion()
-        return old.conclusion if old.site_labels == self.site_labels else replace(old.conclusion, site_belief=Belief())
+        if old.orders != self.orders or old.designations not in (self.designations, None):
+            return self
+        is_same_site = old.site_labels == self.site_labels
+        conclusion = old.conclusion if is_same_site else replace(old.conclusion, site_belief=Belief())
+        return replace(self, conclusion=conclusion, accepted=old.accepted)
 
     def migrated(self, part: bytes) -> Conclusion:
         old = msgspec.json.decode(part, type=_FirstRelease)
