@@ -164,7 +164,7 @@ class _Device:
     def _measure_strikes(self, segment: Segment, hz: float, spread: float, powers: Doubles) -> None:
         """The fastest rotor takes its lines first, since a slower one's harmonics may fall on them.
 
-        Until they are averaged, the places of the shares hold the wholes.
+        STRIKE_SHARE gets the envelope's whole power here; `_average` divides by it.
         """
         envelope, spectra = segment.modulation.envelopes, segment.modulation.spectra
         top_hz = STRIKE_HARMONICS * hz * self._fastest_first[0][1].order
