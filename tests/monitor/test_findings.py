@@ -15,7 +15,7 @@ from tests.support.bench import Bench, conditions, kinds, noise, tone
 
 
 def shaking(motor, mm_s):
-    return motor(added=tone(47, mm_s * 2 * np.pi * 47 / 9806.65))
+    return motor(added=tone(71, mm_s * 2 * np.pi * 71 / 9806.65))
 
 
 def test_velocity_is_judged_on_iso_zones_before_there_is_a_baseline(motor):
