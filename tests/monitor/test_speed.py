@@ -178,6 +178,13 @@ def test_a_frozen_signal_gives_way_after_minutes_and_is_believed_again_once_it_a
     assert (mended.rpm_source, mended.findings) == ("signal", ())
 
 
+def test_a_fans_taller_lines_do_not_contradict_its_motors_signal():
+    speed, rotation = tracker(1760), Rotation(1755)
+    for rpm in [*np.linspace(1755, 1200, 40), *[1200] * 20]:
+        shaft = speed.update(segments(rotation.second(rpm, SOUND | FAN), rotation.rate_hz), 20.0, 1.02 * rpm)
+    assert (shaft.source, 60 * shaft.hz) == ("signal", pytest.approx(1200, rel=0.005))
+
+
 def test_a_signal_wins_over_a_tachometer_and_that_over_the_vibration():
     speed, windows = SpeedTracker((300, 1800), 1500), segments(Rotation(1000).second(), 12800)
     pulses = Pulses((np.arange(1000) % 50 < 5).astype(np.float32), 1000, 1, False)

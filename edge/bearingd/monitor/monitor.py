@@ -108,6 +108,8 @@ class Monitor:
             detection = Detection({}, {}, {})
             self._detectors.interrupt()
 
+        # The step is kept, and its spectra would be most of its size.
+        operation = replace(operation, measurement=replace(operation.measurement, segments=[]))
         number = comparison.state.number if comparison and comparison.exact else None
         self._judged_channels = list(operation.channels) or self._judged_channels
         maturity = self._states.maturity(self._judged_channels)

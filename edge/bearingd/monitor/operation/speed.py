@@ -112,12 +112,9 @@ class SpeedTracker:
         if settled is None:
             self._settled_hz = None
             return shaft
-        now_hz, then_hz = self._last_hz, settled.tracked_hz
-        if not (now_hz and _agree(now_hz, settled.hz)):
-            if now_hz and then_hz and _agree(then_hz, settled.hz):
-                return shaft  # the speed has moved on since
-            is_same_family = now_hz and then_hz and abs(now_hz / then_hz - 1) < 2 * FOLLOWED
-            now_hz = settled.hz * now_hz / then_hz if now_hz and then_hz and is_same_family else settled.hz
+        if (now_hz := _brought_up_to_date(settled, self._last_hz)) is None:
+            return shaft
+        if now_hz != self._last_hz:
             self._recent_hz = []
         self._last_hz = self._settled_hz = now_hz
         self._settled_in = self._search
@@ -131,7 +128,7 @@ class SpeedTracker:
     def _meet_family(self) -> None:
         """Nothing is known yet of how the family that is followed stands to the shaft."""
         self._given_windows = 0  # in which a line has stood at the given speed
-        self._beside_given_hz = 0.0  # the family's speed when that line came
+        self._first_share = 0.0  # the family's speed, as a share of the given one, when that line came
         self._is_given_foreign = False
         self._shaft_line = Lasting()  # full when the shaft's own line was last seen at the ratio; empty once faded
         self._rival = Lasting()
@@ -190,9 +187,9 @@ class SpeedTracker:
             self._given_windows = max(self._given_windows - 1, 0)
             return False
         if not self._given_windows:
-            self._beside_given_hz = family_hz
+            self._first_share = family_hz / given_hz
             self._is_given_foreign = self._family.windows > TOGETHER_WINDOWS and not (self._in_doubt or is_expected)
-        elif abs(family_hz / self._beside_given_hz - 1) > FOLLOWED and not self._is_given_foreign:
+        elif abs(family_hz / given_hz / self._first_share - 1) > FOLLOWED and not self._is_given_foreign:
             self._is_given_foreign = True
             self.ratio = 1.0
         self._given_windows = min(self._given_windows + 1, FADED_WINDOWS)
@@ -214,11 +211,8 @@ class SpeedTracker:
         """A signal gives way once clear lines have contradicted it for minutes, and until they agree again."""
         if hz and not self._in_doubt:
             is_far = abs(hz / signal_hz - 1) > 2 * SLIP
-            self.is_signal_wrong |= self._contradiction.count(
-                is_far, min(elapsed_s, CONTRADICTED_S / 3), CONTRADICTED_S
-            )
-            if self.is_signal_wrong and not is_far:
-                self.is_signal_wrong = False
+            has_lasted = self._contradiction.count(is_far, min(elapsed_s, CONTRADICTED_S / 3), CONTRADICTED_S)
+            self.is_signal_wrong = is_far and (has_lasted or self.is_signal_wrong)
         return not (self.is_signal_wrong and signal_hz)
 
     def _turning(self, hz: float, source: RpmSource, seconds: float) -> Shaft:
@@ -233,6 +227,21 @@ class SpeedTracker:
         first, second, third = self._recent_hz
         earlier, later = second - first, third - second
         return math.copysign(min(2 * abs(earlier), abs(later), third / 2), later) if earlier * later > 0 else 0.0
+
+
+def _brought_up_to_date(settled: Settled, last_hz: float | None) -> float | None:
+    """What a record's speed makes of the last window's. None if the tracker was right then, and has moved on since."""
+    if last_hz is None:
+        return settled.hz
+    if _agree(last_hz, settled.hz):
+        return last_hz
+    if settled.tracked_hz is None:
+        return settled.hz
+    if _agree(settled.tracked_hz, settled.hz):
+        return None
+    moved = last_hz / settled.tracked_hz
+    is_same_family = abs(moved - 1) < 2 * FOLLOWED
+    return settled.hz * moved if is_same_family else settled.hz
 
 
 def _agree(hz: float, other_hz: float) -> bool:
