@@ -57,13 +57,15 @@ def train(site: Site, folder: Path, seed: int, epochs: int | None, search: bool,
         familiar[test] = TrainingBounds(settings).holds(features[test])
     answers = np.where(familiar, probabilities.argmax(axis=1), len(labels))  # the last is `unknown`
     counts = confusion_matrix(truth, answers, labels=range(len(labels) + 1))[:-1]
+    settings = msgspec.structs.replace(final.settings, assumed_rpm=site.assumed_rpm, rpms=site.rpms)
     info = ModelInfo(
         features=site.feature_set,
         inputs=features.shape[1],
         channels=site.format.channels,
         rate_hz=site.format.rate_hz,
         labels=tuple(map(str, labels)),
-        settings=msgspec.to_builtins(msgspec.structs.replace(final.settings, assumed_rpm=site.assumed_rpm)),
+        settings=msgspec.to_builtins(settings),
+        assets=site.assets,
     )
     export(
         final.dbn.rescaled(_calibrating_gain(probabilities, truth)),
@@ -100,6 +102,12 @@ def _calibrating_gain(probabilities: Floats, truth: np.ndarray) -> float:
     return float(min(np.linspace(0.3, 1, 15), key=lambda gain: log_loss(truth, softmax(gain * logs, axis=1))))
 
 
+def _scope(site: Site) -> str:
+    speeds = f"only near {', '.join(f'{rpm:g}' for rpm in site.rpms)} rpm" if site.rpms else "at any speed"
+    assets = f"only of {', '.join(site.assets)}" if site.assets else "of any asset that is given it"
+    return f"It speaks {speeds}, and {assets}, as the manifest's `rpm` and `asset` say."
+
+
 def _card(site: Site, info: ModelInfo, hidden: tuple[int, ...], split: Split, counts: np.ndarray, seed: int) -> str:
     sizes = "-".join(map(str, (info.inputs, *hidden, len(info.labels))))
     joined = ", joined by evidence at the defect orders" if "orders" in site.feature_set else ""
@@ -110,6 +118,7 @@ def _card(site: Site, info: ModelInfo, hidden: tuple[int, ...], split: Split, co
         f"{info.rate_hz:g} Hz, in the order of the recordings', and adds nothing far from its training data.",
         f"Fitted on {counts.sum():,} examples from {len(site.rows)} recordings"
         f"{f' of {specimens} specimens' if specimens else ''}, with seed {seed}.",
+        _scope(site),
         *site.notes,
         f"## Split by {split.name}: balanced accuracy {np.mean(counts.diagonal() / counts.sum(axis=1)):.1%}",
         markdown(

@@ -14,7 +14,7 @@ from bearingd.config.asset import NAMEPLATE_RANGE
 from bearingd.errors import UserError
 from bearingd.monitor.detectors.defects.analysis import Setup
 from bearingd.monitor.detectors.defects.record import LEAST_TURNS, Record
-from bearingd.monitor.detectors.defects.site import site_examples, turn_statistics
+from bearingd.monitor.detectors.defects.site import SAME_SPEED, site_examples, turn_statistics
 from bearingd.monitor.measure.segment import segment
 from bearingd.monitor.measure.shaft import Shaft
 from bearingd.monitor.network import RATE_TOLERANCE
@@ -40,6 +40,8 @@ class Site(NamedTuple):
     format: Format
     assumed_rpm: float | None
     notes: list[str]  # what the user should know of how the recordings were taken
+    rpms: list[float]  # at which the model may speak; none if some speeds are not known
+    assets: tuple[str, ...]  # likewise
 
 
 def read_site(rows: Sequence[Row], rpm: float | None, with_orders: bool, scheduler: str | None) -> Site:
@@ -74,7 +76,25 @@ def read_site(rows: Sequence[Row], rpm: float | None, with_orders: bool, schedul
     feature_set = "tao+orders" if with_orders and not orderless else "tao"
     assumed_rpm = ASSUMED_RPM if speedless else None
     read = partial(_examples, feature_set=feature_set, assumed_rpm=assumed_rpm)
-    return Site(kept, run_all(read, kept, scheduler, "Reading recordings"), feature_set, usual, assumed_rpm, notes)
+    rpms = [] if speedless else _compared_speeds(kept)
+    names = {row.cells.get("asset", "") for row in kept}
+    tables = run_all(read, kept, scheduler, "Reading recordings")
+    return Site(kept, tables, feature_set, usual, assumed_rpm, notes, rpms, () if "" in names else tuple(sorted(names)))
+
+
+def _compared_speeds(rows: list[Row]) -> list[float]:
+    """Those at which two labels were recorded, with `normal` if it is one. Elsewhere the speed gives the label away."""
+    has_normal = any(row.label == "normal" for row in rows)
+    rpms = []
+    for rpm in sorted({float(round(row.rpm or 1)) for row in rows}):
+        labels = {row.label for row in rows if abs((row.rpm or 0) / rpm - 1) <= SAME_SPEED}
+        if len(labels) > 1 and ("normal" in labels or not has_normal):
+            rpms.append(rpm)
+    if not rpms:
+        raise UserError(
+            "no speed has recordings of two labels, with `normal` among them: the speed would tell them apart"
+        )
+    return rpms
 
 
 def _listed(rows: list[Row]) -> str:

@@ -55,7 +55,7 @@ def pretrained(examples: Examples, seed: int) -> list[Dbn]:
     scaling = simulated.features.mean(axis=0), 1 / (simulated.features.std(axis=0) + 0.01)
     members = []
     for own_seed in range(seed * MEMBERS, (seed + 1) * MEMBERS):
-        features, classes, weights = _blurred(simulated, scaling[1], own_seed)
+        features, classes, weights = blurred(simulated, scaling[1], own_seed)
         members.append(fit_classifier(features, classes, HIDDEN, PRETRAINING, own_seed, scaling, weights, len(CLASSES)))
     return members
 
@@ -64,12 +64,12 @@ def fine_tuned(members: Sequence[Dbn], examples: Examples, seed: int) -> Dbn:
     """The simulated examples stay among the real ones, or it would forget what no recording shows."""
     tuned = []
     for own_seed, member in enumerate(members, seed * MEMBERS):
-        features, classes, weights = _blurred(examples, member.scale, own_seed)
+        features, classes, weights = blurred(examples, member.scale, own_seed)
         tuned.append(refit_classifier(member, features, classes, FINE_TUNING, own_seed, weights))
     return _committee(tuned)
 
 
-def _blurred(examples: Examples, scale: Floats, seed: int) -> tuple[Floats, np.ndarray, np.ndarray]:
+def blurred(examples: Examples, scale: Floats, seed: int) -> tuple[Floats, np.ndarray, np.ndarray]:
     """The features, classes and weights of the copies."""
     scatter = np.float32(SCATTER) / scale
     scatter[columns("sought")] = 0

@@ -123,13 +123,20 @@ def _setups(config: Config, models: Mapping[Path | None, Models]) -> dict[str, M
             asset=asset,
             bearings=asset.bearings(),
             feeds=feeds(config, asset),
-            models=models[asset.model],
+            models=_for_asset(models[asset.model], config, asset),
             machine=machines.get(asset.machine),
             interval_s=intervals_s[asset.name],
             machine_link=links[asset.name],
         )
         for asset in config.assets
     }
+
+
+def _for_asset(models: Models, config: Config, asset: AssetConfig) -> Models:
+    own = models.for_asset(config.gateway, asset.name, asset.renamed_from)
+    if own.classifier is not models.classifier:
+        log.warning("the site's classifier was not fitted on this asset, so the shipped one is used", asset=asset.name)
+    return own
 
 
 def _by_machine(setups: Mapping[str, MonitorSetup]) -> dict[MachineConfig | str, list[MonitorSetup]]:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -30,6 +30,13 @@ FEATURE_SETS: dict[str, Kind] = {
 }
 
 
+class Harmless(msgspec.Struct, frozen=True):
+    """Strikes that raised a warning on a bearing that was then found sound."""
+
+    rate_hz: float
+    most_g: float  # the `impact_g` up to which they are taken to be the same
+
+
 class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     """Stored as JSON in the ONNX metadata. `channels` and `rate_hz` are None in a model that takes any."""
 
@@ -40,6 +47,10 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     rate_hz: float | None = None
     labels: tuple[str, ...] = ()
     settings: dict[str, Any] = {}  # whatever else the feature set needs at run time
+    assets: tuple[str, ...] = ()  # the only ones that it may speak of; any, if there are none
+    harmless: dict[str, dict[str, tuple[Harmless, ...]]] = {}  # by gateway and asset
+    bearings: tuple[str, ...] = ()  # the site's own that it was learned from
+    is_tuned: bool = True  # False if its weights are just a copy of the shipped ones of its day
 
 
 class Network:
@@ -88,6 +99,22 @@ class Models:
     # A site's health network from an earlier release keeps the job that it had then, beside the shipped one.
     band_reader: Network | None = None
     onset_reader: Network | None = None
+    harmless: tuple[Harmless, ...] = ()
+
+    @property
+    def general(self) -> Network:
+        """What judges the envelope's lines: the site's classifier, if it was fitted on today's features."""
+        own, usual = self.classifier.info, shipped("classifier").info
+        is_current = (own.inputs, own.labels) == (usual.inputs, usual.labels)
+        return self.classifier if is_current and own.is_tuned else shipped("classifier")
+
+    def for_asset(self, gateway: str, *names: str | None) -> "Models":
+        """With only what the site's classifier knows of this asset, under its name or an earlier one."""
+        info = self.classifier.info
+        if info.assets and not set(names) & set(info.assets):
+            return replace(self, classifier=shipped("classifier"))
+        own = info.harmless.get(gateway, {})
+        return replace(self, harmless=next((own[name] for name in names if name in own), ()))
 
     def by_kind(self) -> dict[Kind, Network]:
         """The site's network of each kind, or else the shipped one."""

@@ -7,7 +7,8 @@ import sqlite3
 import tempfile
 import zipfile
 import zlib
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from bearingd.config import Config, load_config
@@ -20,14 +21,21 @@ from bearingd.storage.parts import read_parts
 from bearingd.storage.recovery import aside_name, set_aside
 
 CONFIG = "bearingd.toml"
+GATEWAY = "gateway"  # its name, which the config may leave to the host; not in the backups of 2.0
 CAPTURE = re.compile(r"captures/[\w-]+/\w+\.npz")
+MODEL = re.compile(r"models/\w+/\w+\.onnx")
 MODEL_FILES = ("health.onnx", "health.md", "classifier.onnx", "classifier.md")
+
+
+def model_folder(unpacked: Path, asset: str) -> Path:
+    """Where a backup has the asset's site model, if it has one."""
+    return unpacked / "models" / f"{zlib.crc32(asset.encode()):08x}"
 
 
 def _model_files(config: Config) -> dict[str, Path]:
     """Where each member of a backup belongs. Paths come from the config, never from the zip file."""
     return {
-        f"models/{zlib.crc32(asset.name.encode()):08x}/{name}": asset.model / name
+        str(model_folder(Path(), asset.name) / name): asset.model / name
         for asset in config.assets
         if asset.model
         for name in MODEL_FILES
@@ -49,6 +57,7 @@ def backup(config_path: Path, target: Path) -> None:
                 _add_database(archive, db, Path(scratch, MIRROR))
             with reading_store(config.state_dir) as db:
                 _add_database(archive, db, Path(scratch, MAIN))
+            archive.writestr(GATEWAY, config.gateway)
             for name, path in members.items():
                 if path.exists():
                     archive.write(path, name)
@@ -65,22 +74,37 @@ def _add_database(archive: zipfile.ZipFile, db: sqlite3.Connection, copy: Path) 
     archive.write(copy, copy.name, zipfile.ZIP_DEFLATED, 1)
 
 
-def restore(config_path: Path, source: Path) -> list[str]:
-    """Says what it did. A config or store already there is set aside; a model or capture already there is kept."""
+@contextmanager
+def _opened(source: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(source) as archive:
             if not {MAIN, CONFIG} <= set(archive.namelist()) or archive.testzip():
                 raise zipfile.BadZipFile("files are missing or damaged")
-            config_path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=config_path.parent) as trial:  # its paths are relative to that folder
-                trial.write(text := archive.read(CONFIG))
-                trial.flush()
-                config = load_config(Path(trial.name))
-            with exclusive(config.state_dir):
-                done = _restore_state(archive, config.state_dir) + _restore_config(config_path, text)
-            models = [path for name, path in _model_files(config).items() if _extract(archive, name, path)]
+            yield archive
     except (zipfile.BadZipFile, zlib.error, sqlite3.Error) as error:
         raise UserError(f"{source} is not a whole bearingd backup: {error}") from error
+
+
+def unpack(source: Path, folder: Path) -> str:
+    """The store, captures and site models, to be read on another machine. Returns the gateway's name."""
+    with _opened(source) as archive:
+        for name in archive.namelist():
+            if name == MAIN or CAPTURE.fullmatch(name) or MODEL.fullmatch(name):
+                _extract(archive, name, folder / name)
+        return archive.read(GATEWAY).decode(errors="replace") if GATEWAY in archive.NameToInfo else str(source)
+
+
+def restore(config_path: Path, source: Path) -> list[str]:
+    """Says what it did. A config or store already there is set aside; a model or capture already there is kept."""
+    with _opened(source) as archive:
+        config_path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=config_path.parent) as trial:  # its paths are relative to that folder
+            trial.write(text := archive.read(CONFIG))
+            trial.flush()
+            config = load_config(Path(trial.name))
+        with exclusive(config.state_dir):
+            done = _restore_state(archive, config.state_dir) + _restore_config(config_path, text)
+        models = [path for name, path in _model_files(config).items() if _extract(archive, name, path)]
     os.sync()
     return done + [f"wrote {path}" for path in models]
 

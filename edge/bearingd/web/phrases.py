@@ -112,7 +112,10 @@ SENSOR_TROUBLES = {
     "flat": SensorTrouble("shows no signal", "Check the sensor's cable, connector and supply."),
     "stuck": SensorTrouble("repeats one value", "Check the sensor's cable and its converter."),
     "non_finite": SensorTrouble("gives values that are not numbers", "Check the sensor's source."),
-    "garbled": SensorTrouble("receives only garbage", "Check the baud rate and the format."),
+    "garbled": SensorTrouble(
+        "gives nothing that can be judged",
+        "Compare the source's settings with what the device sends: bearingd check names the difference.",
+    ),
     "no_data": SensorTrouble("sends nothing", "Check that the sensor's device is connected and powered."),
 }
 

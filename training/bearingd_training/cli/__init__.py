@@ -6,6 +6,7 @@ from bearingd import __version__
 from bearingd.cli.group import LazyGroup
 
 COMMANDS = {
+    "learn": "From gateways' backups to a site model, judged beside the one in use.",
     "health": "Fit and export the unsupervised DBN.",
     "classifier": "Fit and export a fault DBN on your own labels.",
     "compare": "The papers' comparison tables, on any data.",

@@ -96,6 +96,11 @@ class BearingJudge:
         remark = "clipping the sensor" if clips else limits[0].reason if limits else ""
         found["wear"] = state.wear.symptoms(remark)
 
+    def withdraw(self) -> None:
+        """The trouble was not this bearing's."""
+        self._state.wear = Wear(before_db=self._state.wear.before_db)
+        self._state.trend = Trend()
+
     def forget_channel(self, channel: str) -> None:
         self.rises.forget(channel=channel)
         self._symptoms.pop(channel, None)
@@ -145,8 +150,7 @@ class BearingJudge:
             severity_db = max(rise.lowest.severity_db for rise in self._closed)
             wear.before_db += (max(severity_db, 0) - wear.before_db) * min(seconds / USUAL_S, 0.1)
         elif not shows and wear.has_passed(self._closed, comparison.state):
-            state.wear = Wear(before_db=wear.before_db)
-            state.trend = Trend()
+            self.withdraw()
         return list(self._symptoms.values())
 
     def _severe_rise(self, comparison: Comparison) -> list[Symptom]:

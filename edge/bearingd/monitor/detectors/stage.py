@@ -22,6 +22,7 @@ from bearingd.monitor.detectors.limits import Limits
 from bearingd.monitor.detectors.shaft_view import ShaftView, dominant_orders
 from bearingd.monitor.detectors.symptom import NEVER, Symptom
 from bearingd.monitor.detectors.szlmp import Floor
+from bearingd.monitor.detectors.wear import DAMAGED
 from bearingd.monitor.lasting import Lasting
 from bearingd.monitor.measure.channels import Continuity
 from bearingd.monitor.operation.stage import Operation
@@ -103,6 +104,9 @@ class Detectors:
             for name, each in channels.items()
         }
         symptoms["impacts"] = self.limits.impacts(impacts_g, hz and 60 * hz, report.has_strikes)
+        wear = self._state.bearing.wear
+        if wear.stage == DAMAGED and self._defects.was_harmless(wear.diagnosis):
+            self._bearing.withdraw()
         self._bearing.judge(operation, comparison, report, symptoms, elapsed_s)
         return Detection(symptoms, levels_db, impacts_g)
 

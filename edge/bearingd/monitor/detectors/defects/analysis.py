@@ -1,6 +1,6 @@
 """From a record's spectra to the network's inputs, by the same code when fitting and when serving."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +51,7 @@ class Setup(NamedTuple):
     rpm_range: tuple[float, float] | None
     nominal_rpm: float | None
     foreign_orders: tuple[float, ...] = ()  # the strike rates of the machine's other parts
+    is_harmless: Callable[[FamilySearch, Family], bool] | None = None  # as a fitter has found on this asset
 
     def given_hz(self, shaft: Shaft) -> float | None:
         """The speed by a plant signal or a tachometer, or else the nameplate's, or else the tracker's."""
@@ -91,14 +92,19 @@ class Setup(NamedTuple):
             return EnvelopeAnalysis(search, speed, [None] * count, np.zeros((count, FEATURES), np.float32), unreadable)
         strongest = search.at_any_order()
         found = [search.at_order(defect) if speed else None for defect in sought]
-        families = [each if each and not search.is_foreign(each, self.foreign_orders) else None for each in found]
-        families.append(next((each for each in strongest if not search.is_foreign(each, self.foreign_orders)), None))
+        families = [each if each and self._is_own(search, each) else None for each in found]
+        families.append(next((each for each in strongest if self._is_own(search, each)), None))
         features = np.zeros((len(families), FEATURES), np.float32)
         if rows := [row for row, family in enumerate(families) if family]:
             described = [family for family in families if family]
             foreign = [family for family in strongest[:1] if family not in described]  # a rival to them all
             features[rows] = describe(search, [*described, *foreign])[: len(rows)]
         return EnvelopeAnalysis(search, speed, families, features)
+
+    def _is_own(self, search: FamilySearch, family: Family) -> bool:
+        if self.is_harmless and self.is_harmless(search, family):
+            return False
+        return not search.is_foreign(family, self.foreign_orders)
 
     def _unreadable(self, spectra: Spectra, speed: Speed) -> UnknownBecause | None:
         if not self._resolves(spectra.rate_hz, speed.hz):

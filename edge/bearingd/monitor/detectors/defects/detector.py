@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from bearingd.monitor.detectors.defects.belief import choose_fault
 from bearingd.monitor.detectors.defects.diagnoser import Conclusion, Diagnoser, Look
 from bearingd.monitor.detectors.defects.evidence import LineAmplitudes, line_amplitudes_g
 from bearingd.monitor.detectors.defects.families import FAULTS, UNIDENTIFIED
+from bearingd.monitor.detectors.defects.harmless import is_harmless, was_harmless
 from bearingd.monitor.detectors.defects.odds import UNUSUAL_DB, weigh
 from bearingd.monitor.detectors.defects.record import LEAST_TURNS, Record
 from bearingd.monitor.detectors.defects.record import warm_up as warm_up_record
@@ -27,7 +29,7 @@ from bearingd.monitor.detectors.defects.stored import FIRST_RELEASE_PART, PART, 
 from bearingd.monitor.detectors.defects.usual import LEAST_RECORDS, MOST_RECORDS, Levels, UsualSpectrum, levels_db
 from bearingd.monitor.measure.segment import Segment
 from bearingd.monitor.measure.shaft import Settled, Shaft
-from bearingd.monitor.network import Models, Network, shipped
+from bearingd.monitor.network import Models
 from bearingd.samples import Floats
 
 # Between records. A spall takes hours to grow, and a change ends the rest anyway, so it doubles while they agree.
@@ -85,8 +87,10 @@ class DefectDetector:
     ) -> None:
         """`foreign_orders` are the strike rates of the machine's other parts. Raises ValueError if `saved` is bad."""
         orders = tuple(bearing.orders for bearing in bearings if bearing.orders)
-        self._setup = Setup(orders, rpm_range, nominal_rpm, tuple(foreign_orders))
-        self._network = _general_network(models)
+        self._harmless = models.harmless
+        harmless = partial(is_harmless, models.harmless) if models.harmless else None
+        self._setup = Setup(orders, rpm_range, nominal_rpm, tuple(foreign_orders), harmless)
+        self._network = models.general
         self._site = SiteClassifier(models.classifier) if "tao" in models.classifier.info.features else None
         self._diagnoser = Diagnoser(bearings, self._site, catalogue)
         designations = tuple(bearing.name or "" for bearing in bearings if bearing.design)
@@ -109,9 +113,15 @@ class DefectDetector:
         elif saved.get(FIRST_RELEASE_PART):
             self._conclude(self._stored.migrated(saved[FIRST_RELEASE_PART]))
             self._changed_parts.add(PART)
+        if self.was_harmless(self.report.diagnosis):
+            self._conclude(Conclusion())
         for name, part in saved.items():
             if name.startswith(USUAL_PART) and part:
                 self._usual[int(name.removeprefix(USUAL_PART))] = UsualSpectrum(part)
+
+    def was_harmless(self, diagnosis: Diagnosis | None) -> bool:
+        """Whether it was made under an earlier model, of strikes that this one knows to be harmless."""
+        return bool(self._harmless and diagnosis and was_harmless(self._harmless, diagnosis))
 
     def _conclude(self, conclusion: Conclusion) -> None:
         self._conclusion = self._published = conclusion  # they differ after an early look
@@ -234,7 +244,9 @@ class DefectDetector:
         is_growing = bool(growth and (growth.lasting_db.any() or growth.now_db.max() >= UNUSUAL_DB))
         odds = weigh(analysis, self._network, bearings, growth, self._stored.accepted)
         is_usual = bool(growth and growth.lasting_db.max() < UNUSUAL_DB / 2)
-        look = Look(analysis, odds, gathering.statistics, margin, is_usual, self._stored.accepted)
+        look = Look(
+            analysis, odds, gathering.statistics, margin, is_usual, self._stored.accepted or bool(self._harmless)
+        )
         before = replace(self._conclusion, diagnosis=self._published.diagnosis, reason=self._published.reason)
         conclusion = self._diagnoser.conclude(before, look)
         if self.report.has_strikes and not conclusion.reason and not self._conclusion.belief.records:
@@ -286,9 +298,3 @@ class DefectDetector:
             self._next_rest_s = SHORTEST_REST_S
         self._rest_s = 0.0 if 0 < self._doubts <= EAGER_RECORDS else self._next_rest_s
         self._next_rest_s = min(2 * self._next_rest_s, LONGEST_REST_S)
-
-
-def _general_network(models: Models) -> Network:
-    """The asset's own, if it was fitted for today's features as the shipped one was."""
-    own, usual = models.classifier, shipped("classifier")
-    return own if (own.info.inputs, own.info.labels) == (usual.info.inputs, usual.info.labels) else usual

@@ -68,14 +68,14 @@ class Diagnoser:
         """With one more record."""
         conclusion = self._by_shipped_network(before, look)
         site, analysis = self._site, look.analysis
-        if not site or not sum(map(len, look.statistics)):
+        if not site or not sum(map(len, look.statistics)) or not site.has_seen(analysis.speed and analysis.speed.hz):
             return conclusion
         if site.needs_orders and not (self._has_orders and analysis.speed):
             return conclusion
         examples = site_examples(look.statistics, analysis.summary() if site.needs_orders else None)
         conclusion = replace(conclusion, site_belief=before.site_belief.after(site.log_probabilities(examples)))
         label, chance = site.choose(conclusion.site_belief, before.diagnosis.fault)
-        if not _site_label_adds(label, conclusion.diagnosis):
+        if not _site_label_adds(label, conclusion.diagnosis, look.odds.suggests in site.labels):
             return conclusion
         diagnosis = Diagnosis(label, round(chance, 3), None, conclusion.diagnosis.rpm)
         return replace(conclusion, diagnosis=diagnosis, reason="" if label == "normal" else evidence.site_reason(label))
@@ -140,8 +140,13 @@ def _rpm(analysis: EnvelopeAnalysis, fault: str) -> float | None:
     return round(60 * speed.hz, 1) if speed and (fault in DEFECTS or speed.stands_alone) else None
 
 
-def _site_label_adds(label: str, shipped: Diagnosis) -> bool:
-    """A site's label can add a fault, or stand in for a missing speed or bearing. It never clears strikes."""
+def _site_label_adds(label: str, shipped: Diagnosis, knows_part: bool) -> bool:
+    """A site's label can add a fault, or stand in for a missing speed or bearing. It never clears strikes.
+
+    `knows_part`: it has been taught the part that the strikes are most like. If not, it would give them another's name.
+    """
     if label == "normal":
         return shipped.unknown_because in ("no_speed", "no_geometry", "too_little_data")
-    return label != "unknown" and shipped.fault not in DEFECTS and (shipped.fault != UNIDENTIFIED or label in DEFECTS)
+    if shipped.fault == UNIDENTIFIED:
+        return label in DEFECTS and knows_part
+    return label != "unknown" and shipped.fault not in DEFECTS

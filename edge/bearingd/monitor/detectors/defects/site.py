@@ -16,6 +16,7 @@ NAMING = 0.8  # a site's few bearings teach less than they seem to
 KEEPING = 0.3  # a label stands until it is this unlikely
 LIKELIER = 0.5
 ORDER_FEATURES = 8  # in the feature set "tao+orders"
+SAME_SPEED = 0.06  # a motor's slip; the statistics move by a dB or two
 MOST_TURNS = 300  # of one long snapshot
 SIGNED = [tao.NAMES.index("mean"), tao.NAMES.index("skewness")]
 
@@ -26,6 +27,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     lows: list[list[float]]  # the corners of boxes round the training data; outside them all is unfamiliar
     highs: list[list[float]]
     assumed_rpm: float | None = None  # sets the length of an example, in a model that was fitted without speeds
+    rpms: list[float] = []  # the speeds at which it may speak; any, if there are none
 
 
 class TrainingBounds:
@@ -69,8 +71,13 @@ class SiteClassifier:
         except ValidationError as error:
             raise ConfigError(f"{network.path} is not a classifier from bearingd-train: {error}") from error
         self._network = network
+        self._rpms = settings.rpms
         self._bounds = TrainingBounds(settings)
         self._assumed_hz = settings.assumed_rpm and settings.assumed_rpm / 60
+
+    def has_seen(self, speed_hz: float | None) -> bool:
+        """The statistics change with speed as much as with damage."""
+        return not self._rpms or any(abs(60 * (speed_hz or 0) / rpm - 1) <= SAME_SPEED for rpm in self._rpms)
 
     def statistics(self, segments: Sequence[Segment], speed_hz: float | None) -> list[Floats]:
         """Nothing without a speed, or without every channel that the model was fitted on."""
