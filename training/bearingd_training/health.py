@@ -19,7 +19,8 @@ from bearingd_training.export import export
 from bearingd_training.health_examples import WINDOW_S, WINDOWS, Excerpt, excerpts, varied_evidence
 
 HIDDEN_SIZES = (8, 4, 2, 1)
-RECIPE = Recipe(pretrain_epochs=5, finetune_epochs=200)
+# Without the decay, one output folds the examples into a curve along which the rise may go back.
+RECIPE = Recipe(pretrain_epochs=5, finetune_epochs=60, weight_decay=0.004)
 EXAMPLES = 20_000
 MOST_EXCERPTS = 200  # drawn evenly from recordings of any length
 HELD_OUT = 0.05  # of the examples, to measure the network on

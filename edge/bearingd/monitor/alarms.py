@@ -1,12 +1,12 @@
 """One type of alarm, as in ISA-18.2, debounces every symptom; the alarms that are set make the findings."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, get_args
 
 from msgspec import Struct
 
 from bearingd.messages import Cause, Finding, FindingKind, Severity
-from bearingd.monitor.detectors.symptom import DEADBAND_DB, Symptom
+from bearingd.monitor.detectors.symptom import DEADBAND_DB, Symptom, Symptoms
 from bearingd.monitor.lasting import Lasting
 
 NORMAL, WARNING, ALARM = 0, 1, 2
@@ -17,8 +17,6 @@ ALARM_OFF_DELAYS = 4  # an alarm's, in a warning's, so that a coast-down is over
 CHATTER = 6  # an alarm that returns within this many of its off-delays takes this many times longer to clear
 LONGEST_OFF_DELAY_S = 86400.0
 OTHER_STATE = 0.25  # how much a symptom's absence counts while the machine works in another way than it was seen in
-
-Symptoms = Mapping[str, Sequence[Symptom]]  # by detector. One that could not look is left out, and its alarms hold
 
 
 class Moment(Struct, frozen=True):

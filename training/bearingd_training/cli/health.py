@@ -17,7 +17,7 @@ from bearingd_training.cli.options import output_option, seed_option
 @output_option
 @recording_options
 @seed_option
-@click.option("--epochs", type=click.IntRange(1), metavar="N", help="Of fine-tuning.  [default: 200]")
+@click.option("--epochs", type=click.IntRange(1), metavar="N", help="Of fine-tuning.  [default: 60]")
 def command(recordings: tuple[Path, ...], folder: Path, options: ReadOptions, seed: int, epochs: int | None) -> None:
     """Fit the unsupervised health DBN to RECORDINGS, and export it. It needs no labels, and no failure."""
     with needs_extra("train"):

@@ -13,7 +13,7 @@ from bearingd.monitor.detectors.health_network import Weighers
 from bearingd.monitor.detectors.life import Trend
 from bearingd.monitor.detectors.rise import Rise, RiseTracker
 from bearingd.monitor.detectors.shaft_view import ShaftView
-from bearingd.monitor.detectors.symptom import NEVER, SHAFT_KINDS, Symptom
+from bearingd.monitor.detectors.symptom import NEVER, SHAFT_KINDS, Symptom, Symptoms
 from bearingd.monitor.detectors.szlmp import to_onset_db
 from bearingd.monitor.detectors.wear import Wear
 from bearingd.monitor.lasting import Lasting
@@ -70,10 +70,11 @@ class BearingJudge:
         operation: Operation,
         comparison: Comparison | None,
         report: DefectReport,
-        found: dict[str, Sequence[Symptom]],
+        found: Symptoms,
         elapsed_s: float,
-    ) -> None:
-        """`found` has the symptoms so far, and gets this stage's. A bearing's impact limits go into its wear."""
+    ) -> Symptoms:
+        """`found` has the symptoms so far. The impact limits of a bearing's strikes move from there into its wear."""
+        own: dict[str, Sequence[Symptom]] = {}
         state, wear = self._state, self._state.wear
         if report.diagnosis.fault == "normal":
             state.accepted = None
@@ -83,18 +84,19 @@ class BearingJudge:
             shaking = [each for each in found.get("shaft", ()) if each.kind in SHAFT_KINDS and each.alarm_db >= 0]
             span_s = max(self._asset.persistence_s, STEADY_WINDOWS * elapsed_s)  # of a floor
             self._shaken.count(bool(shaking), span_s if shaking else elapsed_s, span_s)
-            found["severe"] = self._severe_rise(comparison)
+            own["severe"] = self._severe_rise(comparison)
             if symptoms := self._judge_rises(operation, comparison, report):
-                found["rise"] = [symptom for each in symptoms for symptom in each]
+                own["rise"] = [symptom for each in symptoms for symptom in each]
 
         limits = [each for each in found["impacts"] if each.kind == "bearing" and each.warning_db >= 0]
-        found["impacts"] = [each for each in found["impacts"] if each.kind != "bearing"]
+        own["impacts"] = [each for each in found["impacts"] if each.kind != "bearing"]
         clips = any(operation.measurement.qualities[name] == "clipped" for name in operation.channels)
         is_beyond = clips or any(each.alarm_db >= 0 for each in limits)
         seconds = min(elapsed_s, self._asset.persistence_s / STEADY_WINDOWS)
         state.wear.advance(self._asset, self._beyond_limits.count(is_beyond, seconds, self._asset.persistence_s))
         remark = "clipping the sensor" if clips else limits[0].reason if limits else ""
-        found["wear"] = state.wear.symptoms(remark)
+        own["wear"] = state.wear.symptoms(remark)
+        return own
 
     def withdraw(self) -> None:
         """The trouble was not this bearing's."""

@@ -107,7 +107,7 @@ class Detectors:
         wear = self._state.bearing.wear
         if wear.stage == DAMAGED and self._defects.was_harmless(wear.diagnosis):
             self._bearing.withdraw()
-        self._bearing.judge(operation, comparison, report, symptoms, elapsed_s)
+        symptoms |= self._bearing.judge(operation, comparison, report, symptoms, elapsed_s)
         return Detection(symptoms, levels_db, impacts_g)
 
     def interrupt(self) -> None:

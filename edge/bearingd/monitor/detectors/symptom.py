@@ -1,6 +1,7 @@
 """What a detector returns."""
 
 import math
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -24,6 +25,9 @@ class Symptom(Struct, frozen=True, array_like=True):
     has_lasted: bool = False  # the measure itself spans the persistence time, so its alarm needs no on-delay
     explained_by: tuple[FindingKind, ...] = ()  # it is not shown beside a finding of these kinds that is as severe
     cause: Cause | None = None
+
+
+Symptoms = Mapping[str, Sequence[Symptom]]  # by detector. One that could not look is left out, and its alarms hold
 
 
 def over_db(value: float, limit: float) -> float:

@@ -39,8 +39,9 @@ class Wear(Struct, kw_only=True):
         return self.stage >= DAMAGED
 
     def take_strikes(self, diagnosis: Diagnosis, reason: str, state: OperatingState | None) -> None:
-        """A part that has been named is not forgotten when its strikes blur."""
-        if diagnosis.fault in DEFECTS or not (self.diagnosis and self.diagnosis.fault in DEFECTS):
+        """A part whose lines have been seen is not forgotten when they blur."""
+        was_seen = self.diagnosis and self.diagnosis.fault in DEFECTS and self.diagnosis.evidence
+        if diagnosis.fault in DEFECTS or not was_seen:
             self.diagnosis = diagnosis
             self.strikes = reason
         self.cause = "bearing_like"
