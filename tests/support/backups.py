@@ -6,12 +6,12 @@ from bearingd.bearings import Bearing
 from bearingd.messages import iso_time
 from bearingd.storage.backup import backup
 from bearingd.storage.captures import Capture, write_capture
-from tests.support.daemon import serial_source
+from tests.support.daemon import asset, serial_source
 from tests.support.messages import START_S, event, health
 from tests.support.store import running_store
 
 
-def made_backup(folder, gateway, assets):
+def made_backup(folder, gateway, assets, model=None):
     """By name, each asset's `found`, its `captures` as (samples, channels), and their `rate_hz`, `rpm` and `orders`.
 
     A warning stands through them all. `rpm` may be a list, with one for each capture.
@@ -32,8 +32,7 @@ def made_backup(folder, gateway, assets):
                 taken = (START_S + 10 + number, "warning", life["rate_hz"], rpm, "unknown", channels, samples.T)
                 write_capture(state_dir, Capture(name, *taken, bearings=bearings), 1e9)
     config = folder / f"{gateway}.toml"
-    config.write_text(
-        f'gateway = "{gateway}"\nstate_dir = "{gateway}"\n{serial_source("tty")}[[asset]]\nname = "any"\n'
-    )
+    table = asset(next(iter(assets)), f'model = "{model}"' if model else "")
+    config.write_text(f'gateway = "{gateway}"\nstate_dir = "{gateway}"\n{serial_source("tty")}{table}')
     backup(config, folder / f"{gateway}.zip")
     return folder / f"{gateway}.zip"

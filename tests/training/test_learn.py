@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import joblib
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -59,6 +60,11 @@ def test_strikes_at_the_bearings_own_order_are_taught_away_on_that_asset_alone(t
     assert fault(twin, Damage("outer_race", 0.7), harmless) == "outer_race"
     assert fault(replace(PUMP, rpm=1500), Damage("outer_race", 0.45), harmless) == "outer_race"
 
+    (later := tmp_path / "later").mkdir()
+    again = learn(later, made_backup(later, "hall", {"<b>pump": life_of(twin, "nothing")}, tmp_path / "site"))
+    assert "both were fitted on" in again.stdout
+    assert "cannot be shown to be better" in again.stderr
+
 
 def test_unlike_assets_that_teach_nothing_give_a_report_and_no_model_unless_forced(tmp_path):
     fan = Machine(rate_hz=8000, channels=2, rpm=1480)
@@ -109,3 +115,23 @@ def test_a_candidate_must_win_on_what_it_has_not_seen_and_lose_nowhere(said, obj
 
 def test_a_lesson_hides_nothing_at_another_rate():
     assert fault(PUMP, Damage("outer_race", 0.5), (Harmless(129.0, 100.0),)) == "outer_race"
+
+
+def test_tao_s_statistics_say_nothing_at_a_speed_or_of_an_asset_that_they_were_not_fitted_on(tmp_path, real_data):
+    records = real_data / "records"
+    labels = {"N": "normal", "B": "rolling_element"}
+    rows = "".join(f"{records}/uestc_{letter}_1000.npy,20000,1000,{label},rig\n" for letter, label in labels.items())
+    (tmp_path / "manifest.csv").write_text(f"file,rate,rpm,label,asset\n{rows}")
+    words = ["classifier", "--manifest", str(tmp_path / "manifest.csv"), "-o", str(tmp_path), "--epochs", "3"]
+    assert "only near 1000 rpm, and only of rig" in CliRunner().invoke(main, words).stdout
+
+    def said(name, rpm):
+        case = Case(np.load(records / f"uestc_{name}.npy")[:100_000], 20000, rpm, None, (), ())
+        return last_health((case, AssetConfig(name="rig", rpm=rpm)), Classifier(tmp_path / "classifier.onnx")).fault
+
+    assert (said("B_1000", 1000), said("N_1000", 1000)) == ("rolling_element", "normal")
+    assert {said(f"N_{rpm}", told) for rpm in (800, 1200, 1400) for told in (rpm, 1400)} <= {"normal", "unknown"}
+    assert said("O_1000", 1000) == "unidentified"
+    models = load_models(tmp_path)
+    assert models.for_asset("hall", "rig").classifier is models.classifier
+    assert models.for_asset("hall", "fan").classifier is shipped("classifier")

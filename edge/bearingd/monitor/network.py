@@ -106,6 +106,8 @@ class Models:
         """What judges the envelope's lines: the site's classifier, if it was fitted on today's features."""
         own, usual = self.classifier.info, shipped("classifier").info
         is_current = (own.inputs, own.labels) == (usual.inputs, usual.labels)
+        if own.bearings:  # it has the metadata of the shipped one that it began as, whose probe shows any change
+            is_current &= own.settings.get("probe") == usual.settings.get("probe")
         return self.classifier if is_current and own.is_tuned else shipped("classifier")
 
     def for_asset(self, gateway: str, *names: str | None) -> "Models":

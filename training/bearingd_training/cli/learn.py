@@ -62,5 +62,8 @@ def command(
         Path(scratch, "classifier.md").write_text(f"# classifier.onnx\n\n{text}{forced}", encoding="utf-8")
         folder.mkdir(exist_ok=True)
         for name in MODEL_FILES:
-            shutil.move(Path(scratch, name), folder / name)
+            if Path(scratch, name).exists():
+                shutil.move(Path(scratch, name), folder / name)
+            else:  # the folder is to hold what was judged
+                (folder / name).unlink(missing_ok=True)
     click.echo(f"Wrote {folder}: copy it to each gateway, give it as `model`, and reload.")

@@ -1,5 +1,6 @@
 """Fits a candidate, and replays it beside the model in use on what it was not fitted on."""
 
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from bearingd.errors import UserError
 from bearingd.messages import DEFECTS
 from bearingd.monitor.detectors.defects.features import FEATURES
 from bearingd.monitor.network import Harmless, Network, load_models, shipped
@@ -51,6 +53,7 @@ class Candidate(NamedTuple):
     harmless: dict[Place, tuple[Harmless, ...]]
     is_tuned: bool  # whether its network was fine-tuned, or is the one in use
     tuned: Comparison | None  # how the fine-tuned one did, if there were two assets to judge it by
+    health_problem: str | None  # why the health network in use is kept, if it is
 
 
 class Trial(NamedTuple):
@@ -64,9 +67,8 @@ class Trial(NamedTuple):
 
 
 def fit(site: Site, folder: Path, options: Options) -> Candidate:
-    """Writes both networks into `folder`. The fine-tuned classifier is taken only if it wins on assets left out."""
+    """Writes its networks into `folder`. The fine-tuned classifier is taken only if it wins on assets left out."""
     samples = site.samples
-    health.fit(_windows(site.captures), f"{len(site.captures)} captures", folder, options.seed, options.epochs)
     cleared = [each for each in samples if each.found_nothing]
     blamed = zip(cleared, run_all(harmless_in, cleared, options.scheduler, "Finding false warnings"), strict=True)
     lessons = {sample: found for sample, found in blamed if found}
@@ -81,7 +83,7 @@ def fit(site: Site, folder: Path, options: Options) -> Candidate:
         paths = [kept.path, networks.get(trial.left_out, kept.path)]
         work.append((trial.make, [trial.in_use, *(Classifier(path, trial.harmless) for path in paths)]))
     said = run_all(answers, work, options.scheduler, "Replaying")
-    lives = _lives(usual, folder, options)
+    lives, health_problem = _fit_health(site.captures, usual, folder, options)
     untuned, tuned = (
         Comparison([*(_result(trial, each[0], each[column]) for trial, each in zip(trials, said, strict=True)), *lives])
         for column in (1, 2)
@@ -91,7 +93,7 @@ def fit(site: Site, folder: Path, options: Options) -> Candidate:
     harmless = {place: _taught(lessons, [each for each in lessons if each.place == place]) for place in places}
     harmless = {place: found for place, found in harmless.items() if found}
     _write(Network(networks[None]) if is_tuned else kept, harmless, samples, folder)
-    return Candidate(tuned if is_tuned else untuned, harmless, is_tuned, tuned if networks else None)
+    return Candidate(tuned if is_tuned else untuned, harmless, is_tuned, tuned if networks else None, health_problem)
 
 
 def _windows(captures: Sequence[Path]) -> Iterator[tuple[Floats, float]]:
@@ -155,10 +157,26 @@ def _result(trial: Trial, in_use: Answer, candidate: Answer) -> Result:
     return Result(group, trial.bearing, trial.case, in_use, candidate)
 
 
-def _lives(in_use: Path | None, folder: Path, options: Options) -> list[Result]:
-    work = [((options.seed, 3, n), [in_use, folder]) for n in range(-(-options.machines // MACHINES_A_LIFE))]
-    said = run_all(life_answers, work, options.scheduler, "Replaying lives")
-    return [Result(groups.LIVES, f"life {number}", "", *each) for number, each in enumerate(said)]
+def _fit_health(
+    captures: Sequence[Path], in_use: Path | None, folder: Path, options: Options
+) -> tuple[list[Result], str | None]:
+    """Gives the simulated lives, or else why the network in use is kept. The classifier's gain does not wait for it."""
+    try:
+        health.fit(_windows(captures), f"{len(captures)} captures", folder, options.seed, options.epochs)
+    except UserError as error:
+        problem = str(error)
+    else:
+        work = [((options.seed, 3, n), [in_use, folder]) for n in range(-(-options.machines // MACHINES_A_LIFE))]
+        said = run_all(life_answers, work, options.scheduler, "Replaying lives")
+        lives = [Result(groups.LIVES, f"life {number}", "", *each) for number, each in enumerate(said)]
+        if all(each.change >= 0 for each in lives):
+            return lives, None
+        problem = "the new one raised the alarm later in a simulated life"
+    for path in list(folder.glob("health.*")):
+        path.unlink()
+    for path in in_use.glob("health.onnx") if in_use else ():
+        shutil.copy(path, folder)
+    return [], problem
 
 
 def _taught(lessons: Lessons, samples: Sequence[Sample]) -> tuple[Harmless, ...]:

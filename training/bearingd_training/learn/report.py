@@ -27,6 +27,8 @@ def summary(site: Site, candidate: Candidate) -> list[str]:
         )
     else:
         paragraphs.append("With one asset, none can be left out, so the classifier's network in use is kept.")
+    if candidate.health_problem:
+        paragraphs.append(f"The health network in use is kept ({candidate.health_problem}).")
     for (gateway, asset), found in candidate.harmless.items():
         strikes = ", ".join(f"{each.rate_hz:.1f} Hz up to {each.most_g:.2g} g" for each in found)
         paragraphs.append(f"Harmless on {asset} of {gateway}: strikes at {strikes}.")
