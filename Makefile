@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test compatibility lint bench arm models
+.PHONY: demo test compatibility lint bench arm system models
 
 demo: .venv/demo.installed  ## a simulated bearing, from healthy to alarm
 	$(BIN)/bearingd demo $(ARGS)
@@ -25,6 +25,9 @@ bench: .venv/dev.installed .venv/bench.installed
 
 arm: .venv/dev.installed  ## the kernels and shipped models on aarch64, under qemu-user
 	tests/arm/run.sh
+
+system: .venv/dev.installed  ## install and upgrade on an emulated gateway; needs what tests/system/__main__.py lists
+	$(BIN)/python -m tests.system $(ARGS)
 
 models: .venv/train.installed  ## the shipped models, from the simulator and the recordings in BEARINGD_DATA
 	$(BIN)/bearingd-train shipped -o models/bearingd_models \

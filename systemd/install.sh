@@ -113,11 +113,37 @@ add_user() {
         done
     } >"$root/etc/sysusers.d/bearingd.conf"
     systemd-sysusers ${root:+"--root=$root"} bearingd.conf
-    for folder in "$root/var/lib/bearingd" "$root/var/cache/bearingd"; do
+    for folder in "$root/var/lib/bearingd" "$cache"; do
         [ -d "$folder" ] && continue
         install -d -m 750 "$folder"
         [ "$(id -u)" != 0 ] || chown "$(grep '^bearingd:' "$root/etc/passwd" | cut -d: -f3,4)" "$folder"
     done
+}
+
+# While the old release still watches the machines, and as the service's user, whose cache it is.
+compile_kernels() {
+    echo "Compiling for this processor, which takes some minutes on a Pi."
+    CACHE_DIRECTORY=$cache "$release/bin/python" -I - "$config" <<'END' || fail "nothing was changed"
+import os
+import pwd
+import sys
+from pathlib import Path
+
+from bearingd.config import load_config
+from bearingd.errors import UserError
+
+config, user = load_config(Path(sys.argv[1])), pwd.getpwnam("bearingd")
+os.initgroups(user.pw_name, user.pw_gid)
+os.setgid(user.pw_gid)
+os.setuid(user.pw_uid)
+
+from bearingd.daemon.assembly import assemble  # only now, since Numba makes folders
+
+try:
+    assemble(config)
+except UserError as error:
+    sys.exit(f"the new release refuses {error}")
+END
 }
 
 switch_over() {
@@ -133,10 +159,10 @@ switch_over() {
     for old in "$home"/releases/*; do
         [ "$old" = "$release" ] || [ "$old" = "$previous" ] || rm -rf "$old"
     done
-    find "$root/var/cache/bearingd" -mindepth 1 -delete # the last release's compiled kernels
     [ -n "$previous" ] || systemctl ${root:+"--root=$root"} --quiet enable bearingd.service
     if [ -z "$root" ]; then
-        udevadm control --reload || true # a container has no udev
+        # For sensors that are already plugged in. A container has no udev.
+        udevadm control --reload && udevadm trigger --subsystem-match=tty --subsystem-match=sound || true
         systemctl daemon-reload
         systemctl --quiet try-restart bearingd-overview.service 2>/dev/null || true # only where it was added
         systemctl try-restart bearingd.service ||
@@ -149,7 +175,7 @@ if [ -n "$pack" ]; then
     exit
 fi
 
-home=$root/opt/bearingd config=$root/etc/bearingd/bearingd.toml
+home=$root/opt/bearingd cache=$root/var/cache/bearingd config=$root/etc/bearingd/bearingd.toml
 [ -n "$root" ] || [ "$(id -u)" = 0 ] || fail "run this with sudo"
 [ "$(getconf LONG_BIT)" = 64 ] || fail "this needs a 64-bit system: onnxruntime and Numba have no 32-bit wheels"
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || fail "this needs Python 3.11 or later"
@@ -162,6 +188,9 @@ fi
 
 build_release
 add_user
+set -- "$cache"/* # earlier releases' kernels: Numba keeps each release's in folders of their own
+[ -n "$root" ] || [ -z "$previous" ] || compile_kernels
 switch_over
+rm -rf "$@"
 echo "Installed $("$release/bin/bearingd" --version)${extras:+ with $extras}."
 [ -n "$previous" ] || echo "Edit $config, then: sudo bearingd check && sudo systemctl start bearingd"
