@@ -7,7 +7,7 @@ from tests.system import service
 from tests.system.service import HEALTH, health, unit, until
 
 MAIN_PID = "$(systemctl show bearingd --value --property=MainPID)"
-UNWATCHED_S = 60  # an upgrade's restart; compiling takes longer than this
+UNWATCHED_S = 30  # enough for a restart, and too little to compile in
 
 
 def the_pack_installs_and_a_sound_bearing_is_ok(guest):
