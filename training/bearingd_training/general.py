@@ -28,7 +28,7 @@ from bearingd_training.general_examples import (
 )
 from bearingd_training.parallel import run_all
 
-BATCHES, CASES_A_BATCH = 12, 1000  # of simulated machines, and as many of real recordings
+BATCHES, CASES_A_BATCH = 8, 1000  # of simulated machines, and as many of real recordings
 HIDDEN, MEMBERS = (48, 24), 6  # one network's answer on a real machine varies with its seed; a committee's hardly does
 PRETRAINING = Recipe(pretrain_epochs=1, finetune_epochs=3, rate=0.002, weight_decay=2e-5)
 FINE_TUNING = replace(PRETRAINING, finetune_epochs=6, finetune_rate=0.005)

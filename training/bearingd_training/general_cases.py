@@ -27,7 +27,6 @@ LABELS = ("normal", *DEFECTS)
 SHARES = (0.34, 0.2, 0.21, 0.21, 0.04)  # of the simulated machines; cages seldom fail first
 TROUBLED_SHARE, KNOCKED_SHARE = 0.3, 0.2  # of the sound ones
 FAINTEST, LOUDEST = 0.5, 25.0  # a defect's strikes over the noise, in their best band; a sound bearing's reach 1
-PLAIN_STRIKES = 3.0  # over the whole noise
 MOST_SAMPLES = 200_000  # of one simulated machine, over all its channels: bounds the time to build
 SNAPSHOT_SHARE = 0.25
 SNAPSHOTS_S = (0.1, 0.2, 0.32, 0.64, 1.0, 1.0, 1.0)
@@ -44,7 +43,6 @@ class Case:
     parts: tuple[str, ...]  # that are damaged
     rigs: tuple[str, ...]  # all that it was made from
     snapshot: int = 0  # samples in each, if it is not continuous
-    is_faint: bool = False  # its simulated strikes do not stand out from the rest of its vibration
 
 
 def rig_of(row: Row) -> str:
@@ -134,8 +132,7 @@ def _run(machine: Machine, count: int, rng: np.random.Generator) -> Case:
     if label == "normal" and rng.random() < TROUBLED_SHARE:
         damage = Damage(str(rng.choice(TROUBLES)), rng.uniform(0.1, 1))
     samples = simulator.read(count, damage)
-    case = Case(samples, machine.rate_hz, machine.rpm, machine.orders, PARTS.get(label, ()), (SIMULATOR,))
-    return replace(case, is_faint=damage.strikes < PLAIN_STRIKES)
+    return Case(samples, machine.rate_hz, machine.rpm, machine.orders, PARTS.get(label, ()), (SIMULATOR,))
 
 
 def _cut(case: Case, rng: np.random.Generator) -> Case:
@@ -161,5 +158,4 @@ def _mixed(case: Case, other: Case, level: float, rng: np.random.Generator) -> C
     own = case.samples[:count]
     added = other.samples[:count, np.resize(rng.permutation(other.samples.shape[1]), own.shape[1])]
     samples = own + added * (level * own.std(axis=0) / added.std(axis=0))
-    mixed = replace(case, samples=samples, parts=case.parts + other.parts, rigs=case.rigs + other.rigs)
-    return replace(mixed, is_faint=SIMULATOR in other.rigs)
+    return replace(case, samples=samples, parts=case.parts + other.parts, rigs=case.rigs + other.rigs)

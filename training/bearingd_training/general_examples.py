@@ -24,12 +24,13 @@ from bearingd.monitor.operation.speed import SpeedTracker
 from bearingd.recordings import Row
 from bearingd.samples import Feed, Floats, Window
 from bearingd.simulator.population import random_orders
-from bearingd_training.general_cases import Case, read_cases, simulated, stretched
+from bearingd_training.general_cases import SIMULATOR, Case, read_cases, simulated, stretched
 
 SHOWING_SCORE, SHOWING_PLAIN_HEIGHT = 2.6, 4.0  # a family under both holds no trace of its defect
 ELEMENT_SCORE, ELEMENT_ECHO = 2.3, 1.8  # but an element skids, and may leave less
-# In the whole vibration. Simulated strikes this deep are not faint: a simulated sound race reaches nearly as much.
+# In the whole vibration. A simulated race's strikes are faint under this, since a simulated sound one's reach as much.
 PLAIN_DEPTH = 0.35
+LEAST_DEPTH = 0.12  # of strikes that no order vouches for: belts and gears make as much
 _SCORE, _PLAIN, _ECHO = columns("family")[0], columns("plain_heights")[:2], columns("echoes")[0]
 _DEPTH = columns("whole")[0]
 
@@ -60,8 +61,12 @@ def taught(examples: Examples) -> np.ndarray:
         (features[:, _SCORE] > ELEMENT_SCORE) | (features[:, _ECHO] > ELEMENT_ECHO)
     )
     names[~shows & (names != "sound")] = "elsewhere"
+    is_unsought = features[:, columns("sought")[-1]] > 0
+    is_shallow = features[:, _DEPTH] < np.log(LEAST_DEPTH)
+    names[is_unsought & is_shallow & np.isin(names, ["strikes", "rolling_element"])] = "elsewhere"
+    is_faint = (examples.rigs == SIMULATOR).any(axis=1) & (features[:, _DEPTH] < np.log(PLAIN_DEPTH))
     for race in DEFECTS[:2]:
-        names[(names == f"faint_{race}") & (features[:, _DEPTH] >= np.log(PLAIN_DEPTH))] = race
+        names[is_faint & (names == race)] = f"faint_{race}"
     return np.array([CLASSES.index(name) for name in names])
 
 
@@ -155,9 +160,7 @@ def _class_of(family: Family, analysis: EnvelopeAnalysis, truths: Sequence[Truth
         may_skid = family.defect.fault == defect.fault == "rolling_element"
         is_sought_there = abs(sought_hz / (defect.order * shaft_hz) - 1) < SLIP_RANGE
         if abs(family.rate_hz - rate_hz) < error_hz or (may_skid and is_sought_there):
-            if abs(analysis.search.speed.hz / shaft_hz - 1) > NAMEPLATE_ERROR:
-                return "strikes"
-            return f"faint_{defect.fault}" if case.is_faint and defect.fault in DEFECTS[:2] else defect.fault
+            return defect.fault if abs(analysis.search.speed.hz / shaft_hz - 1) < NAMEPLATE_ERROR else "strikes"
     for (defect, rate_hz, *_), shaft_hz in truths:
         lines_hz = np.add.outer(rate_hz * np.arange(1, 5), defect.sidebands * shaft_hz * np.arange(-3, 4))
         if defect.fault != "cage" and np.abs(family.rate_hz - lines_hz).min() < error_hz:

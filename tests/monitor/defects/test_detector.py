@@ -189,3 +189,25 @@ def test_no_window_breaks_it(rpm, signal_rpm, rate_hz, bearing, lengths, scale):
     for seconds, follows in lengths:
         noise = rng.standard_normal((1, round(seconds * rate_hz)), np.float32)
         assert rig.step(Window(scale * noise, follows), 30, signal_rpm, state=1).fault in ("normal", "unknown")
+
+
+def test_faint_strikes_are_early_signs_for_as_long_as_they_do_not_grow():
+    rig, faint = Rig(), Damage("inner_race", 0.24)
+    assert set(records(rig, 12, faint, state=1, learning=True)) == {"unknown"}
+    assert rig.report.early_signs
+    assert records(rig, 8, Damage("inner_race", 0.34), state=1)[-1] == "inner_race"
+    assert not rig.report.early_signs
+
+
+def test_what_an_early_look_publishes_stands_for_that_record():
+    rig = Rig()
+    assert rig.run(2, OUTER)[-1] == "outer_race"
+    rig.simulator = Simulator(replace(MOTOR, noise_g=30))
+    assert set(rig.run(7)) == {"outer_race"}
+
+
+def test_calm_snapshots_are_passed_over_and_a_change_ends_that():
+    rig = learned()
+    reports = [(rig.step(rig.window(seconds=2, follows=False), 600, state=1), rig.report)[1] for _ in range(16)]
+    assert 4 <= len(set(map(id, reports))) <= 8
+    assert rig.step(rig.window(OUTER, 2, follows=False), 600, state=1, changed=True).fault == "outer_race"

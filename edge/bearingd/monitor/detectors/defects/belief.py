@@ -9,8 +9,8 @@ from bearingd.monitor.detectors.defects.families import UNIDENTIFIED
 # Records of one machine share its quirks, so they are averaged, never multiplied: time alone brings no certainty.
 NEWEST_WEIGHT = 0.35
 MOST_LOG_ODDS = 7.0  # bounds what one record can do, so that a single odd one names nothing
-NAMING_LOG_ODDS = 0.85  # 70%, since a false diagnosis costs more than a missed one
-UNVOUCHED_LOG_ODDS = 0.55  # more, to 80%, for strikes that no given order vouches for
+NAMING_LOG_ODDS = 1.25  # 78%, since a false diagnosis costs more than a missed one
+UNVOUCHED_LOG_ODDS = 0.5  # more, to 85%, for strikes that no order vouches for, and a cage: belts turn as fast
 HOLDING_LOG_ODDS = 1.7  # in favour of the verdict that stands
 
 
@@ -40,8 +40,8 @@ def choose_fault(log_odds: np.ndarray, standing: str, margin: float = 0.0) -> tu
     """
     faults = np.array([*DEFECTS * (len(log_odds) // len(DEFECTS)), UNIDENTIFIED])
     scores = log_odds - NAMING_LOG_ODDS + np.where(faults == standing, HOLDING_LOG_ODDS, -margin)
-    scores[-1] -= UNVOUCHED_LOG_ODDS
     is_cage = faults == "cage"
+    scores[is_cage | (faults == UNIDENTIFIED)] -= UNVOUCHED_LOG_ODDS
     if scores[~is_cage].max() >= 0:  # any defect may swell with the cage: its lines count only alone
         scores[is_cage] = -np.inf
     best = int(scores[:-1].argmax()) if scores[:-1].max(initial=-1) >= 0 else -1

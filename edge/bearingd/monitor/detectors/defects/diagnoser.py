@@ -17,7 +17,7 @@ from bearingd.monitor.detectors.defects.odds import Odds
 from bearingd.monitor.detectors.defects.site import SiteClassifier, site_examples
 from bearingd.samples import Floats
 
-NORMAL_LOG_ODDS = -0.4  # 60% sound, since a false all-clear is the worst mistake
+NORMAL_LOG_ODDS = -0.5  # 62% sound, since a false all-clear is the worst mistake
 MOST_DOUBT = 2.5  # in log odds: no record is as sure of soundness, so more would take many records to undo
 
 

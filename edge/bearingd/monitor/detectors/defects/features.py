@@ -31,7 +31,7 @@ VIEW_GROUPS = {
 }
 GROUPS = {  # the columns, in order
     "sought": len(FAULTS),
-    "record": 4,
+    "record": 5,
     "shaft": 2,
     "clutter": 2,
     "impulses": 3,
@@ -116,6 +116,7 @@ def _record(search: FamilySearch) -> list[float]:
     return [
         *np.log([search.turns, spectra.runs, whitened]),
         search.speed.credible,
+        search.speed.is_implied,
         synchronous[:3].mean(),
         synchronous[3:].mean(),
         *np.log([np.count_nonzero(mean_view > height) / len(mean_view) + 0.002 for height in (2.5, 4)]),

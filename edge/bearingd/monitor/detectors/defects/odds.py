@@ -23,7 +23,8 @@ from bearingd.monitor.network import Network
 CLASSES = ("sound", "elsewhere", "strikes", *DEFECTS, "faint_inner_race", "faint_outer_race")
 _NONE, _STRIKES, _PARTS, _FAINT = slice(2), 2, slice(3, 7), slice(7, 9)
 
-UNFITTING = 0.25  # what a part's likelihood counts for at the order of another part
+UNFITTING = 0.05  # what a part's likelihood counts for at the very order of another part
+VOUCHING_SLIPS = (0.012, 0.024)  # over which that order ceases to speak for its part
 UNTYPICAL, IMPOSSIBLE = 0.1, 0.03  # and at the ends of the range that its designation allows, and beyond
 FAINT_SHARE = 0.02  # of faint strikes counts as a defect, and all of them once they have grown
 QUIRK_LOG_ODDS = -2.0  # for lines that are no deeper than they always were
@@ -76,11 +77,7 @@ def weigh(
             entry: tuple[float, int, Family | None] = (-MOST_LOG_ODDS, -1, None)
             if bearing.orders:
                 row = next(sought)
-                entry = (
-                    log_odds(row, part, np.maximum(np.arange(len(DEFECTS)) == part, UNFITTING)),
-                    row,
-                    analysis.families[row],
-                )
+                entry = log_odds(row, part, _priors_at_order(analysis, row, part)), row, analysis.families[row]
             # Most rates fit some possible order, so they vouch for the strikes no more than any other rate does.
             if part in implied and (estimated := log_odds(-1, part, priors, np.exp(UNVOUCHED_LOG_ODDS))) > entry[0]:
                 assert analysis.families[-1]
@@ -100,6 +97,17 @@ def weigh(
         resemblance=dict(zip(DEFECTS[:3], chances[-1, _PARTS] + faint[-1], strict=False)),
         doubts=np.log([max(damage, 1e-9), signs[: -1 if accepted and is_usual else None].max(initial=1e-9)]),
     )
+
+
+def _priors_at_order(analysis: EnvelopeAnalysis, row: int, part: int) -> np.ndarray:
+    """Strikes right at a part's order are that part's, whatever their sidebands. Beside it, the sidebands decide."""
+    family, speed = analysis.families[row], analysis.search.speed
+    slip = (
+        abs(family.rate_hz / speed.hz / family.defect.order - 1)
+        if family and speed.credible
+        else np.mean(VOUCHING_SLIPS)
+    )
+    return np.where(np.arange(len(DEFECTS)) == part, 1, np.interp(slip, VOUCHING_SLIPS, (UNFITTING, 1)))
 
 
 def _growth_log_odds(growth: Growth) -> np.ndarray:
