@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "2.0.0"
+__version__ = "3.0.0"
 
 # Each of these is read once, when its library is imported, so they are set before any of our modules can import it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bearingd.config.asset import AssetConfig
 from bearingd.config.signals import SignalConfig
 from bearingd.errors import UserError
-from bearingd.monitor import StateError
+from bearingd.monitor import StateError, migrated
 from tests.support.bench import Bench, conditions, kinds, machine, noise
 
 SLIGHT, ALARM = 0.33, 0.7  # severities
@@ -136,8 +137,12 @@ def test_the_first_formats_speed_ranges_become_operating_states():
         assert max(channel.level for channel in health.channels.values()) < 0.1
 
 
-def test_the_second_format_still_opens():
-    health = Bench(saved=fixture("state-2.zip"), **GEOMETRY).step(None)
+@pytest.mark.parametrize("name", ["state-2.zip", "state-3.zip"])
+def test_the_later_formats_still_open_and_repeat_no_event(name):
+    bench = Bench(saved=fixture(name), **GEOMETRY)
+    health = bench.step(None)
+    assert (health.stage, [event.kind for event in bench.events]) == (4, ["status"])
+    assert not migrated(bench.saved, AssetConfig(name="pump"))
     assert (kinds(health), health.fault, health.hi > 0.9) == ({"bearing": "alarm"}, "outer_race", True)
     assert health.findings[0].acknowledged_by == "night shift"
 
