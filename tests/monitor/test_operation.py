@@ -181,10 +181,16 @@ def test_a_step_that_takes_the_shafts_lines_along_is_a_change_of_duty_at_any_age
     assert bench.said("state") == ["learning", "learned"]
 
 
-def shaken(source, share):
+def shaken(source, share, cutoff_hz=1500):
     """As a twin's vibration comes through the base, which passes less of the high bands."""
-    base = share / (1 + 1j * np.fft.rfftfreq(12800, 1 / RATE_HZ) / 1500)
+    base = share / (1 + 1j * np.fft.rfftfreq(12800, 1 / RATE_HZ) / cutoff_hz)
     return lambda: np.fft.irfft(np.fft.rfft(source()) * base)
+
+
+def test_a_start_is_a_change_of_duty_however_little_of_the_high_bands_the_base_passed(any_motor):
+    bench, own = Bench(provisional_hours=0, **any_motor.told), any_motor(db=10)
+    bench.run(shaken(own, 0.45, cutoff_hz=600), 6 * HOUR, every_s=HOUR / 2)
+    assert conditions(bench.run(own, 12 * HOUR, every_s=HOUR / 2)) == {"ok"}
 
 
 @pytest.mark.parametrize("stands_by_first", [True, False])

@@ -8,7 +8,7 @@ from msgspec import Struct
 from bearingd.config.asset import AssetConfig
 from bearingd.dsp.bands import BANDS
 from bearingd.messages import Change, Maturity
-from bearingd.monitor.baseline.duties import OWN_STEPS, Match, OperatingState, by_duty, match
+from bearingd.monitor.baseline.duties import LOAD_DB, OWN_STEPS, Match, OperatingState, by_duty, match
 from bearingd.monitor.baseline.usual import FEWEST_WINDOWS, NO_EVIDENCE, Baseline, Deviation, lowered
 from bearingd.monitor.measure.levels import FLOOR
 from bearingd.monitor.operation.point import OperatingPoint
@@ -195,12 +195,17 @@ class OperatingStates:
         )
 
     def _is_change_of_duty(self, deviation: Deviation, state: OperatingState) -> bool:
-        """Damage and dryness leave the low bands and the shaft's lines behind; a change of duty takes them along."""
-        if deviation.top_db < STEP_DB:
+        """Damage and dryness leave the low bands and the shaft's lines behind; a change of duty takes them along.
+
+        It may raise the highest bands much further, since a base passes little of a partner's to a standby machine.
+        """
+        top_db, low_db, velocity_db = deviation.top_db, deviation.low_db, deviation.velocity_db
+        if top_db < STEP_DB:
             return True
-        least_db = LEFT_BEHIND * deviation.top_db
+        if velocity_db >= min(LEFT_BEHIND * top_db, LOAD_DB):
+            return low_db >= LEFT_BEHIND * min(top_db, velocity_db)
         is_early = self.in_first_days and state.duty == 1 and deviation.common_db < FIRST_DAYS_STEP_DB
-        return deviation.low_db >= least_db and (deviation.velocity_db >= least_db or is_early)
+        return is_early and low_db >= LEFT_BEHIND * top_db
 
     def _has_steadied(self, point: OperatingPoint, vectors: Mapping[str, Floats], is_new: bool) -> bool:
         if not is_new or not vectors:
