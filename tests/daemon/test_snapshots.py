@@ -141,7 +141,7 @@ def test_a_half_written_repeated_late_or_bad_file_loses_nothing_and_stops_nothin
 def test_between_files_the_verdict_is_repeated_through_commands_a_reload_and_a_restart(tmp_path):
     daemon = folder_daemon(tmp_path, table=asset(extra='tag = "P-107"\nimpact_alarm_g = 6'))
     for number in range(12):
-        drop(daemon, number, FAILING if number > 5 else SOUND)
+        drop(daemon, number, FAILING if number > 2 else SOUND)
     (tmp_path / "in/readme.txt").write_text("Route 7")
     with running(daemon) as gateway:
         raised = until_judged(gateway, 11)

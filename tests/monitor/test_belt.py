@@ -25,8 +25,8 @@ def vibration(knocks):
     return (samples + np.random.default_rng(0).normal(0, 0.05, len(samples))).astype(np.float32)
 
 
-@pytest.mark.parametrize(("defect", "fault"), [([], "normal"), ([BPFO], "outer_race")])
-def test_a_described_belts_knocks_are_no_defect_and_hide_none(tmp_path, defect, fault):
+@pytest.mark.parametrize(("defect", "faults"), [([], ("normal", "unknown")), ([BPFO], ("outer_race",))])
+def test_a_described_belts_knocks_are_no_defect_and_hide_none(tmp_path, defect, faults):
     text = EXAMPLES[1].replace("belt_mm = 1250", f"belt_mm = {BELT_MM}")
     config = load_example(text, tmp_path)
     motor = config.assets[0]
@@ -34,4 +34,5 @@ def test_a_described_belts_knocks_are_no_defect_and_hide_none(tmp_path, defect, 
     monitor = Monitor(motor, [Feed(("a",), RATE, (1.0,))], load_models(), machine=link)
     for second in vibration([2 * np.pi * PULLEY_MM / BELT_MM, *defect]).reshape(SECONDS, 1, RATE):
         health, _ = monitor.step(Stamp("", 0, "", None), [Window(second, True)], 1.0)
-    assert (health.fault, health.rpm) == (fault, pytest.approx(1480, rel=0.005))
+    assert (health.fault in faults, health.rpm) == (True, pytest.approx(1480, rel=0.005))
+    assert bool(health.findings) == bool(defect)

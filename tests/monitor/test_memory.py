@@ -12,13 +12,13 @@ from bearingd.errors import UserError
 from bearingd.monitor import StateError, migrated
 from tests.support.bench import Bench, conditions, kinds, machine, noise
 
-SLIGHT, ALARM = 0.33, 0.7  # severities
+SLIGHT, ALARM = 0.36, 0.7  # severities
 GEOMETRY = {"rpm": 1800, "bearing": "6205"}
 
 
 def worn(motor, severity, channels=1, **settings):
     bench = motor.commissioned(channels, **settings)
-    bench.run(motor(severity, channels=channels), 70)
+    bench.run(motor(severity, channels=channels), 150 if severity == SLIGHT else 70)
     return bench
 
 

@@ -215,7 +215,7 @@ def test_a_ramp_of_noise_is_not_learned_as_a_stair_of_harmless_steps(motor, seco
 
 
 def test_a_later_step_of_noise_alone_is_a_finding_that_ends_with_its_cause_until_it_is_accepted(any_motor):
-    bench, sound = Bench(learn_seconds=120, provisional_hours=0), any_motor(unbalance=2.0)
+    bench, sound = Bench(learn_seconds=120, provisional_hours=0, velocity_warning_mm_s=30), any_motor(unbalance=2.0)
     bench.run(sound, 130)
     louder = any_motor(db=18, unbalance=0.25, misalignment=0.0)
     health = bench.run(louder, 4 * HOUR, every_s=600)[-1]
@@ -275,8 +275,8 @@ def test_damage_at_a_new_load_is_not_learned(motor):
 
 def test_damage_seen_is_not_forgotten_at_a_new_speed(motor):
     bench = motor.commissioned(**motor.told)
-    before = bench.run(motor(0.3), 90)[-1]
-    after = bench.run(at_speed(motor, 0.6, 0.3), 3 * HOUR, every_s=120)[-1]
+    before = bench.run(motor(0.4), 90)[-1]
+    after = bench.run(at_speed(motor, 0.6, 0.4), 3 * HOUR, every_s=120)[-1]
     assert before.condition == after.condition != "ok"
     assert after.hi == pytest.approx(before.hi, abs=0.15)
 

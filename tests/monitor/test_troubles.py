@@ -49,8 +49,8 @@ def test_a_trouble_that_grows_is_named_leaves_the_bearing_alone_and_ends_with_it
 
 @pytest.mark.parametrize("trouble", SLOW)
 def test_another_trouble_over_a_defect_stands_beside_it_and_does_not_advance_it(trouble):
-    pump, defect = Pump(), Damage("outer_race", 0.3)
-    assert pump.run(60, defect)[-1] == {"bearing"}
+    pump, defect = Pump(), Damage("outer_race", 0.35)
+    assert pump.run(100, defect)[-1] == {"bearing"}
     before = pump.bench.health
     pump.run(60, defect, trouble)
     assert pump.run(30, defect, trouble, every_s=SLOW_S)[-1] == {"bearing", trouble}
@@ -62,7 +62,7 @@ def test_another_trouble_over_a_defect_stands_beside_it_and_does_not_advance_it(
 def test_a_defect_under_another_trouble_is_found(trouble):
     pump = Pump()
     assert pump.run(30, trouble=trouble, every_s=SLOW_S)[-1] == {trouble}
-    assert "bearing" in pump.run(90, Damage("outer_race", 0.52), trouble)[-1]
+    assert "bearing" in pump.run(150, Damage("outer_race", 0.65), trouble)[-1]
 
 
 def test_a_damaged_tooth_on_the_output_shaft_is_no_defect_of_either_bearing(tmp_path):

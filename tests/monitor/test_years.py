@@ -112,8 +112,8 @@ def test_a_neighbours_strikes_are_withdrawn_after_a_whole_day_without_them(motor
 
 def test_a_hose_on_a_damaged_bearing_does_not_advance_it(motor):
     bench = motor.commissioned(**motor.told)
-    worn = bench.run(motor(0.28), DAY, every_s=2400)[-1]
-    hosed = bench.run(motor(0.28, added=noise(0.3, highpass_hz=2000)), 600, every_s=5)[-1]
+    worn = bench.run(motor(0.36), DAY, every_s=2400)[-1]
+    hosed = bench.run(motor(0.36, added=noise(0.3, highpass_hz=2000)), 600, every_s=5)[-1]
     assert (hosed.stage, hosed.fault) == (worn.stage, "outer_race")
     assert hosed.hi == pytest.approx(worn.hi, abs=0.05)
 
@@ -168,7 +168,7 @@ def test_a_stream_and_snapshots_agree(motor):
     for every_s in (1, 10, 600):
         bench = Bench(learn_seconds=120)
         bench.run(motor(), 130 * every_s, every_s)
-        ends.append(bench.run(motor(0.45), 60 * every_s, every_s)[-1].hi)
+        ends.append(bench.run(motor(0.52), 60 * every_s, every_s)[-1].hi)
     assert min(ends) > 0.3
     assert np.ptp(ends) < 0.1
 

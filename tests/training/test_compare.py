@@ -132,7 +132,8 @@ def test_splits_that_the_manifest_cannot_give_are_left_out(records):
 @pytest.mark.timeout(600)
 def test_one_command_fills_a_page(records, tmp_path):
     growth = 0.3 * np.maximum(1, np.arange(90) - 69)[:, None, None]
-    np.save(tmp_path / "Bearing1_4.npy", np.random.default_rng(0).normal(size=(90, 2560, 1)) * growth)
+    bursts = np.where(np.arange(90)[:, None] > 70, 2 * (np.arange(2560) % 256 < 64), 1)[:, :, None]  # of the same RMS
+    np.save(tmp_path / "Bearing1_4.npy", np.random.default_rng(0).normal(size=(90, 2560, 1)) * growth * bursts)
     runs, page = tmp_path / "runs.csv", tmp_path / "page.md"
     runs.write_text("file,rate,interval,paper_length,quiet_until,last_running\nBearing1_4.npy,25600,10,80,70,84\n")
     page.write_text("".join(f"Prose\n<!-- {name} -->\nstale\n<!-- end -->\n" for name in PAGE_BLOCKS))
