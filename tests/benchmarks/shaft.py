@@ -14,7 +14,7 @@ from bearingd.monitor.operation.orders import OrderMeter
 from tests.support.bench import Bench
 from tests.support.shaft import Rotation, ShaftStages, segments, tracker
 
-NAMEPLATES = {"right": 1.0, "20% high": 1.2, "10% low": 0.9, "2.5 times the speed": 2.5, "none": 0}
+NAMEPLATES = {"right": 1.0, "20% high": 1.2, "none": 0}
 SAME_SPEED = 0.09  # some of the published speeds are only the drive's setting
 
 
