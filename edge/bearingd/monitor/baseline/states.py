@@ -20,7 +20,8 @@ STEP_S = 120.0  # a change that takes much longer is no step
 STEP_SHARE = 0.2  # of the velocity limit: a step at the vane and tooth orders
 STEADY_WINDOWS = 3
 STEADY_DB = 1.5
-DOUBLED_KURTOSIS_DB = 3.0  # which no change of duty brings
+IMPACTS_DB = 1.5  # a rise of kurtosis that a rougher noise does not give
+DOUBLED_KURTOSIS_DB = 3.0  # which not even a change of speed brings
 LEFT_BEHIND = 1 / 3  # what has under this share of the highest bands' rise has not risen with them
 FIRST_DAYS_STEP_DB = 16.0  # the most that is learned, in the first days, of a step that leaves the shaft's lines behind
 LOOSE_DB = 20.0  # a loose sensor loses this much of its high bands, and little of the shaft's lines
@@ -202,6 +203,8 @@ class OperatingStates:
         top_db, low_db, velocity_db = deviation.top_db, deviation.low_db, deviation.velocity_db
         if top_db < STEP_DB:
             return True
+        if deviation.impacts_db >= IMPACTS_DB:
+            return False
         if velocity_db >= min(LEFT_BEHIND * top_db, LOAD_DB):
             return low_db >= LEFT_BEHIND * min(top_db, velocity_db)
         is_early = self.in_first_days and state.duty == 1 and deviation.common_db < FIRST_DAYS_STEP_DB

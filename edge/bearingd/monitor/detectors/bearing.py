@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from bearingd.config.asset import AssetConfig
-from bearingd.monitor.baseline.states import DOUBLED_KURTOSIS_DB, STEADY_WINDOWS, Comparison
+from bearingd.monitor.baseline.states import IMPACTS_DB, STEADY_WINDOWS, Comparison
 from bearingd.monitor.detectors import cause, shaft
 from bearingd.monitor.detectors.cause import TROUBLES, Circumstances, cause_of
 from bearingd.monitor.detectors.defects import DefectReport
@@ -158,9 +158,7 @@ class BearingJudge:
     def _severe_rise(self, comparison: Comparison) -> list[Symptom]:
         """Impacts at many times the usual level cannot wait for a floor: the machine may be seizing."""
         struck = (
-            (each.sustained_db, name)
-            for name, each in comparison.deviations.items()
-            if each.impacts_db >= DOUBLED_KURTOSIS_DB
+            (each.sustained_db, name) for name, each in comparison.deviations.items() if each.impacts_db >= IMPACTS_DB
         )
         rise_db, channel = max(struck, default=(NEVER, ""))
         if not self._severe.count(rise_db >= SEVERE_DB, 1, SEVERE_WINDOWS):

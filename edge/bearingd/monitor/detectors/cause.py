@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from bearingd.messages import Cause, FindingKind
-from bearingd.monitor.detectors.rise import IMPACTS_DB, Rise, in_khz
+from bearingd.monitor.baseline.states import IMPACTS_DB
+from bearingd.monitor.detectors.rise import Rise, in_khz
 from bearingd.monitor.detectors.symptom import NAMED_KINDS, NEVER, Symptom
 
 Verdict = Literal["damage", "knocks", "impacts", "flow", "lubrication", "tone", "noise"]

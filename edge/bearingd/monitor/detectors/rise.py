@@ -6,14 +6,12 @@ import numpy as np
 from msgspec import Struct
 
 from bearingd.dsp.bands import edges_hz
-from bearingd.monitor.baseline.states import LEFT_BEHIND, Comparison
+from bearingd.monitor.baseline.states import IMPACTS_DB, LEFT_BEHIND, Comparison
 from bearingd.monitor.detectors.health_network import Weighers
 from bearingd.monitor.detectors.szlmp import Floor
 from bearingd.monitor.measure.channels import Channel
 from bearingd.monitor.measure.levels import IMPACTS
 from bearingd.monitor.measure.timing import NOT_RANDOM_DB
-
-IMPACTS_DB = 1.5  # a rise of kurtosis that a rougher noise does not give
 
 
 class Figures(Struct, frozen=True, array_like=True):
