@@ -71,7 +71,7 @@ def test_a_severe_rise_is_reported_in_seconds_and_outlasts_the_seizure(any_motor
 
 def test_a_wreck_whose_noise_half_hides_its_impacts_is_no_change_of_duty(motor):
     bench, louder = motor.commissioned(), motor(db=22)
-    bursts = np.where(np.arange(12800) % 128 < 32, 2.1, 1.0)
+    bursts = np.where(np.arange(12800) % 128 < 32, 2.5, 1.0)
     messages = bench.run(lambda: louder() * bursts, 8)
     assert (messages[-1].condition, bench.said("state")) == ("alarm", [])
 

@@ -108,7 +108,7 @@ class OperatingStates:
         has_stepped = exact and distance_db - recent_db >= STEP_DB
         is_smooth = all(each.impacts_db < DOUBLED_KURTOSIS_DB for each in deviations.values())
         is_open = (is_sound and is_smooth) or not self.commissioned
-        is_duty = may_step and all(self._is_change_of_duty(each, state) for each in deviations.values())
+        is_duty = may_step and all(self._is_change_of_duty(each, state, point) for each in deviations.values())
         is_new_duty = self._learning.accepting or (is_open and has_stepped and (is_duty or not self.commissioned))
         is_explained = all(each.common_db <= each.gain_db for each in deviations.values())
         is_new_point = is_open and not exact and (is_explained or is_duty or not self.commissioned)
@@ -195,7 +195,7 @@ class OperatingStates:
             default=0.0,
         )
 
-    def _is_change_of_duty(self, deviation: Deviation, state: OperatingState) -> bool:
+    def _is_change_of_duty(self, deviation: Deviation, state: OperatingState, point: OperatingPoint) -> bool:
         """Damage and dryness leave the low bands and the shaft's lines behind; a change of duty takes them along.
 
         It may raise the highest bands much further, since a base passes little of a partner's to a standby machine.
@@ -203,7 +203,8 @@ class OperatingStates:
         top_db, low_db, velocity_db = deviation.top_db, deviation.low_db, deviation.velocity_db
         if top_db < STEP_DB:
             return True
-        if deviation.impacts_db >= IMPACTS_DB:
+        may_be_faster = point.rpm and not state.point.rpm  # a slow shaft's lines are often too faint to see
+        if deviation.impacts_db >= (DOUBLED_KURTOSIS_DB if may_be_faster else IMPACTS_DB):
             return False
         if velocity_db >= min(LEFT_BEHIND * top_db, LOAD_DB):
             return low_db >= LEFT_BEHIND * min(top_db, velocity_db)
